@@ -1,0 +1,15 @@
+"""Forecast each user's next app, and their active days in the coming week, from a raw usage log."""
+
+from typing import TYPE_CHECKING
+
+from habitcast import apps, retention
+from habitcast.errors import InputError
+from habitcast.lazy import exports
+
+if TYPE_CHECKING:
+    from habitcast.log.events import EventLog
+    from habitcast.log.reader import read
+else:
+    __getattr__ = exports(__name__, {"EventLog": "log.events", "read": "log.reader"})
+
+__all__ = ["EventLog", "InputError", "apps", "read", "retention"]

@@ -1,0 +1,3 @@
+from habitcast.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""Which app each user opens next."""

@@ -1,0 +1,22 @@
+"""The `habitcast` command."""
+
+from typing import Any
+
+import click
+
+from habitcast.errors import InputError
+
+
+class _Shell(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except InputError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(2)
+
+
+@click.group(cls=_Shell, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(package_name="habitcast")
+def main() -> None:
+    """Forecast each user's next app, and their active days in the coming week, from a raw usage log."""

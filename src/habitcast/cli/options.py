@@ -1,0 +1,49 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from habitcast.threads import limit_threads
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _threads(_context: click.Context, _option: click.Parameter, count: int | None) -> None:
+    if count:
+        limit_threads(count)
+
+
+def _settings(_context: click.Context, _option: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise click.BadParameter(f"expected NAME=VALUE, got {pair!r}")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+threads = click.option(
+    "--threads", type=click.IntRange(1), callback=_threads, expose_value=False, help="Most threads to use."
+)
+seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show_default=True, help="Random seed.")
+settings = click.option(
+    "--set", "settings", multiple=True, callback=_settings, metavar="NAME=VALUE", help="Change a setting (repeatable)."
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_READING = [
+    click.option("--user", metavar="COLUMN", help="Column of user ids."),
+    click.option("--time", metavar="COLUMN", help="Column of times, dates or day numbers."),
+    click.option("--app", metavar="COLUMN", help="Column of app names."),
+    click.option("--event", metavar="COLUMN", help="Column of event names."),
+    click.option("--amount", metavar="COLUMN", help="Column of amounts, such as seconds played."),
+    click.option("--timezone", metavar="ZONE", help="Zone of days and hours, such as Asia/Shanghai.  [default: UTC]"),
+    click.option("--date-format", metavar="FORMAT", help="How times are spelled, such as '%d/%m/%Y %H:%M'."),
+]
+
+
+def log(command: F) -> F:
+    """Add LOG, `--threads` and the reading options, which arrive as the keywords of `ReadOptions`."""
+    for decorate in reversed([click.argument("log"), *_READING, threads]):
+        command = decorate(command)
+    return command

@@ -1,0 +1,21 @@
+"""The one error that callers handle, and the check for optional dependencies."""
+
+from importlib.util import find_spec
+
+EXTRAS = {
+    "train": ("torch", "onnx", "onnxscript"),
+    "wsdm": ("torch", "onnx", "onnxscript", "xgboost", "catboost", "ydf"),
+    "spark": ("pyspark",),
+}
+
+
+class InputError(ValueError):
+    """Something the caller can put right. The message names the cause and the remedy."""
+
+
+def require(extra: str, purpose: str) -> None:
+    """Stop with the install command unless every library of `extra` is present."""
+    if not all(find_spec(module) for module in EXTRAS[extra]):
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra. In the habitcast checkout, run: pip install \".[{extra}]\""
+        )

@@ -1,0 +1,60 @@
+"""The validated event log that both tasks start from."""
+
+import datetime as dt
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, cast
+
+import polars as pl
+
+Clock = Literal["timestamp", "date", "day"]
+_EPOCH = dt.date(1970, 1, 1)
+
+
+@dataclass(frozen=True)
+class EventLog:
+    """Events sorted by user and time; rows with equal times keep the order in which they were given.
+
+    `events` always has these columns:
+
+    - `user`: an Enum of the ids in sorted order, so its physical value is the user's number;
+    - `time`: Datetime("us") in the log's zone. A date is its first moment, and day number n is n days after 1970;
+    - `event`, `app`: Enums of the sorted names. `app` is null where a row names none;
+    - `amount`: Float64, null where a row has none;
+    - `active`: whether the row makes its day an active one.
+
+    A format may add `subtype`, a launch's Int8 type code.
+    """
+
+    events: pl.DataFrame
+    clock: Clock = "timestamp"
+    timezone: str = "UTC"
+    #: How the log was read, as JSON. A model stores it and gives it back to `read` as `like`.
+    reading: dict[str, Any] = field(default_factory=dict)
+    #: What messages call the log.
+    name: str = "the table"
+    files: tuple[Path, ...] = ()
+    #: Facts about users that came with the export: a text column `user`, then one column for each fact.
+    profile: pl.DataFrame | None = None
+
+    @property
+    def users(self) -> pl.Series:
+        """The ids as text, indexed by user number."""
+        return self._names("user")
+
+    @property
+    def apps(self) -> pl.Series:
+        """The app names, indexed by app number."""
+        return self._names("app")
+
+    @property
+    def day(self) -> pl.Expr:
+        """Each row's day in the log's zone: days since 1970, which for day numbers is the number itself."""
+        return pl.col("time").dt.date().cast(pl.Int32).alias("day")
+
+    def day_label(self, day: int) -> dt.date | int:
+        """A day as the log's owner writes it."""
+        return int(day) if self.clock == "day" else _EPOCH + dt.timedelta(days=int(day))
+
+    def _names(self, column: str) -> pl.Series:
+        return cast(pl.Enum, self.events.schema[column]).categories.alias(column)

@@ -1,0 +1,1 @@
+"""On how many of the coming days each user will be active."""

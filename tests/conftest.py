@@ -1,0 +1,20 @@
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from habitcast.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cli():
+    """Run a command line, check its exit status and return click's result."""
+
+    def run(*words, status=0):
+        result = CliRunner().invoke(main, [str(word) for word in words], catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
