@@ -36,6 +36,10 @@ class EventLog:
     files: tuple[Path, ...] = ()
     #: Facts about users that came with the export: a text column `user`, then one column for each fact.
     profile: pl.DataFrame | None = None
+    #: The file, folder or glob that was given.
+    source: Path | None = None
+    #: `user`, then each user's latest value, as text, of the source columns that `keep` named.
+    kept: pl.DataFrame | None = None
 
     @property
     def users(self) -> pl.Series:

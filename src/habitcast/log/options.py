@@ -15,3 +15,4 @@ class ReadOptions(TypedDict, total=False):
     timezone: str | None
     date_format: str | None
     activity: Sequence[str] | None
+    keep: Sequence[str] | None
