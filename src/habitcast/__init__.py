@@ -9,7 +9,10 @@ from habitcast.lazy import exports
 if TYPE_CHECKING:
     from habitcast.log.events import EventLog
     from habitcast.log.reader import read
+    from habitcast.log.simulate import NOISE, simulate
 else:
-    __getattr__ = exports(__name__, {"EventLog": "log.events", "read": "log.reader"})
+    __getattr__ = exports(
+        __name__, {"EventLog": "log.events", "read": "log.reader", "simulate": "log.simulate", "NOISE": "log.simulate"}
+    )
 
-__all__ = ["EventLog", "InputError", "apps", "read", "retention"]
+__all__ = ["NOISE", "EventLog", "InputError", "apps", "read", "retention", "simulate"]

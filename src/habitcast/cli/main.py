@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from habitcast.cli.simulate import simulate
 from habitcast.errors import InputError
 
 
@@ -20,3 +21,6 @@ class _Shell(click.Group):
 @click.version_option(package_name="habitcast")
 def main() -> None:
     """Forecast each user's next app, and their active days in the coming week, from a raw usage log."""
+
+
+main.add_command(simulate)
