@@ -1,0 +1,115 @@
+import datetime as dt
+
+import polars as pl
+import pytest
+
+import habitcast
+from habitcast.log.calendar import STRAY, THIN, UNFINISHED, calendar, count_days, settle
+
+START = dt.datetime(2024, 1, 1)  # a Monday
+FIRST = (START - dt.datetime(1970, 1, 1)).days
+LATE = 23.9
+
+
+def log_of(users, last_hour=LATE, extra=(), **options):
+    """`users[d]` users at noon on day d, one of them again at `last_hour`, and a row at each (day, hour) of `extra`."""
+    rows = [(user, day, 12) for day, count in enumerate(users) for user in range(count)]
+    rows += [(0, day, last_hour) for day, count in enumerate(users) if count]
+    rows += [(0, day, hour) for day, hour in extra]
+    table = [(f"u{user}", START + dt.timedelta(days=day, hours=hour)) for user, day, hour in rows]
+    return habitcast.read(pl.DataFrame(table, schema=["user", "time"], orient="row"), **options)
+
+
+def span(log):
+    days = calendar(log)
+    return days.first_day - FIRST, days.last_day - FIRST
+
+
+def test_daily_users_and_empty_days():
+    days = calendar(log_of([3, 0, 2, 4]))
+    assert days.daily["users"].to_list() == [3, 0, 2, 4]
+    assert days.empty_days == [FIRST + 1]
+    assert (days.days, days.outages, days.left_out.height) == (4, (), 0)
+
+
+def test_a_final_day_without_a_late_event_is_left_out_and_named():
+    log = log_of([5] * 10, last_hour=23.8)
+    assert span(log) == (0, 8)
+    assert calendar(log).notices(log) == [f"Left out 2024-01-10: {UNFINISHED}."]
+
+
+def test_the_last_ten_minutes_are_those_of_the_zone():
+    table = pl.DataFrame({"time": [dt.datetime(2024, 1, day, 15, 55, tzinfo=dt.UTC) for day in (1, 2)]})
+    assert span(habitcast.read(table)) == (0, 0)
+    assert span(habitcast.read(table, timezone="Asia/Shanghai")) == (0, 1)
+
+
+def test_the_final_day_of_a_log_of_day_numbers_is_complete():
+    assert calendar(habitcast.read(pl.DataFrame({"time": [1, 2, 5]}))).last_day == 5
+
+
+def test_a_log_may_have_no_complete_day():
+    assert calendar(log_of([5], last_hour=13)).days == 0
+
+
+@pytest.mark.parametrize(
+    ("users", "last"), [([120] * 20 + [55, 30], 19), ([120] * 20 + [65], 20), ([20] * 20 + [4], 20)]
+)
+def test_thin_trailing_days_are_incomplete_only_in_a_large_population(users, last):
+    assert span(log_of(users)) == (0, last)
+
+
+def test_a_thin_morning_completes_the_day_before():
+    log = log_of([120] * 20 + [20], last_hour=18)
+    assert span(log) == (0, 19)
+    assert calendar(log).left_out["reason"].to_list() == [THIN]
+
+
+@pytest.mark.parametrize("users", [15, 120])
+@pytest.mark.parametrize("last_hour", [18, LATE])
+@pytest.mark.parametrize("strays", [[22], [22, 23, 40], [-3000, -900], [-2000, 22, 5000], list(range(22, 70, 2))])
+def test_stray_rows_neither_move_the_last_day_nor_stretch_the_calendar(users, last_hour, strays):
+    clean = log_of([users] * 20, last_hour)
+    log = log_of([users] * 20, last_hour, extra=[(day, LATE) for day in strays])
+    assert span(log) == span(clean)
+    assert calendar(log).outages == ()
+
+
+def test_a_stray_row_on_the_next_day_does_not_complete_a_cut_day():
+    assert span(log_of([120] * 20, last_hour=18, extra=[(20, 15)])) == (0, 18)
+
+
+def test_one_users_row_years_back_is_a_stray():
+    days = calendar(log_of([1] * 20, extra=[(-4000, 1)]))
+    assert (days.first_day, days.left_out["reason"].to_list()) == (FIRST, [STRAY])
+
+
+@pytest.mark.parametrize("length", [1, 20])
+def test_outages(length):
+    log = log_of([120] * 10 + [1] * length + [120] * 5)
+    assert calendar(log).outages == tuple(range(FIRST + 10, FIRST + 10 + length))
+    assert "2024-01-11" in calendar(log).notices(log)[0]
+
+
+@pytest.mark.parametrize(
+    "users",
+    [
+        ([150] * 5 + [3, 2]) * 4,
+        [2000 // (day + 1) for day in range(20)],
+        [1 + day * day for day in range(25)],
+        [20] * 10 + [0] + [20] * 10,
+    ],
+    ids=["office weekends", "fading cohort", "growth", "small population"],
+)
+def test_real_patterns_are_neither_outages_nor_incomplete(users):
+    log = log_of(users)
+    assert (span(log), calendar(log).outages) == ((0, len(users) - 1), ())
+
+
+def test_a_lasting_fall_becomes_the_usual_level():
+    assert span(log_of([400] * 15 + [30] * 40)) == (0, 54)
+
+
+def test_a_named_last_day_ignores_what_follows():
+    days = settle(count_days(log_of([120] * 10 + [0] + [120] * 5, last_hour=18)), timestamps=True, through=FIRST + 7)
+    assert (days.last_day, days.outages, days.left_out.height) == (FIRST + 7, (), 0)
