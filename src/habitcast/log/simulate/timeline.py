@@ -50,11 +50,12 @@ def draw_timeline(rng: np.random.Generator, users: int, days: int, config: Simul
     pace = rng.normal(0, 0.4, users)[user]
     dwell = np.minimum(rng.lognormal(np.log(20) + pace, 1.3), 7200)
     dwell[closing] = np.minimum(dwell[closing], 300)
-    lead: Array = 1 + rng.exponential(np.where(wakes, 4, 1.5))
+    lead = 1 + rng.exponential(np.where(wakes, 4, 1.5))
     screen_dark = (wakes & ~opens_bout) * rng.lognormal(np.log(100), 1.2, count)
+    spans = np.stack([screen_dark, lead, dwell])
     # A very busy day is lived faster, so that it still ends by midnight.
-    squeeze = np.minimum(1, _MOST_BUSY_SECONDS / np.bincount(user_day, screen_dark + lead + dwell))[user_day]
-    screen_dark, lead, dwell = (np.ceil(span * squeeze).astype(np.int64) for span in (screen_dark, lead, dwell))
+    squeeze = np.minimum(1, _MOST_BUSY_SECONDS / np.bincount(user_day, spans.sum(axis=0)))[user_day]
+    screen_dark, lead, dwell = np.ceil(spans * squeeze).astype(np.int64)
 
     bout = np.cumsum(opens_bout) - 1
     moment = _bout_moments(rng, user[opens_bout], day[opens_bout], config.rhythm)
