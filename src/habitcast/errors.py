@@ -3,8 +3,8 @@
 from importlib.util import find_spec
 
 EXTRAS = {
-    "train": ("torch", "onnx", "onnxscript"),
-    "wsdm": ("torch", "onnx", "onnxscript", "xgboost", "catboost", "ydf"),
+    "train": ("torch", "onnx"),
+    "wsdm": ("torch", "onnx", "xgboost", "catboost", "ydf"),
     "spark": ("pyspark",),
 }
 
@@ -13,9 +13,14 @@ class InputError(ValueError):
     """Something the caller can put right. The message names the cause and the remedy."""
 
 
+def installed(extra: str) -> bool:
+    """Whether every library of `extra` is present."""
+    return all(find_spec(module) for module in EXTRAS[extra])
+
+
 def require(extra: str, purpose: str) -> None:
     """Stop with the install command unless every library of `extra` is present."""
-    if not all(find_spec(module) for module in EXTRAS[extra]):
+    if not installed(extra):
         raise InputError(
             f"{purpose} needs the '{extra}' extra. In the habitcast checkout, run: pip install \".[{extra}]\""
         )

@@ -1,1 +1,31 @@
 """Which app each user opens next."""
+
+from typing import TYPE_CHECKING
+
+from habitcast.lazy import exports
+
+if TYPE_CHECKING:
+    from habitcast.apps.blocks import Block
+    from habitcast.apps.evaluation import evaluate
+    from habitcast.apps.prediction import predict
+    from habitcast.apps.protocol import Method, Model
+    from habitcast.apps.results import Evaluation
+    from habitcast.apps.stored import Trained
+    from habitcast.apps.task import Task
+    from habitcast.apps.training import train
+
+_HOMES = {
+    "Block": "blocks",
+    "Evaluation": "results",
+    "Method": "protocol",
+    "Model": "protocol",
+    "Task": "task",
+    "Trained": "stored",
+    "evaluate": "evaluation",
+    "predict": "prediction",
+    "train": "training",
+}
+if not TYPE_CHECKING:
+    __getattr__ = exports(__name__, _HOMES)
+
+__all__ = ["Block", "Evaluation", "Method", "Model", "Task", "Trained", "evaluate", "predict", "train"]

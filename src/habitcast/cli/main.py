@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from habitcast.cli.apps import apps
 from habitcast.cli.simulate import simulate
 from habitcast.errors import InputError
 
@@ -24,3 +25,4 @@ def main() -> None:
 
 
 main.add_command(simulate)
+main.add_command(apps)

@@ -1,0 +1,1 @@
+"""`habit`: weighted sums over a user's past launches, scored by a small network."""

@@ -1,0 +1,40 @@
+"""`habit` from raw events to probabilities."""
+
+import torch
+from torch import Tensor, nn
+
+from habitcast.apps.inputs import CANDIDATE
+from habitcast.apps.methods.habit.features import APP_FEATURES, QUERY_FEATURES, Describe, Features
+
+#: A logit that takes no share of a softmax.
+ABSENT = -1e4
+
+
+class Scorer(nn.Module):
+    """The learned part: one small network, applied to each candidate."""
+
+    def __init__(self, hidden: int) -> None:
+        super().__init__()
+        self.query = nn.Sequential(nn.Linear(QUERY_FEATURES, hidden), nn.ReLU(), nn.Linear(hidden, hidden + 1))
+        self.apps = nn.Linear(APP_FEATURES, hidden, bias=False)
+        self.head = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden // 2), nn.ReLU(), nn.Linear(hidden // 2, 1))
+
+    def forward(self, features: Features, offsets: Tensor) -> Tensor:
+        """[..., C + 1] logits: each candidate's plus its offset, then that of an app not among them."""
+        query = self.query(features.query)
+        logits = self.head(self.apps(features.apps) + query[..., None, 1:])[..., 0]
+        return torch.cat([logits + offsets, query[..., :1]], -1)
+
+
+class HabitNetwork(nn.Module):
+    """What is exported: the features and the scorer."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        super().__init__()
+        self.describe = Describe()
+        self.scorer = scorer
+
+    def forward(self, launches: Tensor, queries: Tensor, apps: Tensor) -> Tensor:
+        offsets = (1 - apps[..., CANDIDATE].float()) * ABSENT
+        logits: Tensor = self.scorer(self.describe(launches, queries, apps), offsets)
+        return logits.softmax(-1)[..., :-1]

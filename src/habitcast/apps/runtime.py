@@ -1,0 +1,50 @@
+"""Runs a saved network with ONNX Runtime. Imports neither PyTorch nor Polars."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import onnxruntime
+
+from habitcast.apps.inputs import Floats, Inputs, Vocabulary
+from habitcast.apps.protocol import Contents
+from habitcast.folder import Saved
+
+if TYPE_CHECKING:
+    from habitcast.apps.blocks import Block
+
+GRAPH, VOCABULARY, VECTORS = "model.onnx", "vocabulary.json", "vectors.json"
+BUILT_IN = Path(__file__).with_name("built-in")
+
+
+def open_graph(graph: bytes) -> onnxruntime.InferenceSession:
+    """A session on one thread: the operators are too small to share, so bulk scoring runs blocks side by side."""
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    # A plan is kept for each new input shape, and almost every call has one.
+    options.enable_mem_pattern = False
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+class OnnxModel:
+    """The network in a model folder."""
+
+    thread_safe = True
+
+    def __init__(self, saved: Saved) -> None:
+        self._saved = saved
+        self._session = open_graph(saved.files[GRAPH])
+        listed = saved.files.get(VOCABULARY)
+        self.vocabulary = Vocabulary(**json.loads(listed)) if listed else None
+
+    def run(self, inputs: Inputs) -> Floats:
+        """[U, Q, C] probabilities."""
+        probabilities: Floats = self._session.run(None, inputs._asdict())[0]
+        return probabilities
+
+    def predict(self, block: "Block") -> Floats:
+        return self.run(block.inputs(self.vocabulary))
+
+    def contents(self) -> Contents:
+        return Contents({"graph": self._saved.manifest["graph"]}, self._saved.files)

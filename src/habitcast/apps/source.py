@@ -1,0 +1,45 @@
+"""Reads a log, and the times that go with it, for the next-app verbs."""
+
+import datetime as dt
+from typing import Any
+
+import polars as pl
+
+from habitcast.apps.stored import Trained
+from habitcast.apps.timeline import Timeline
+from habitcast.errors import InputError
+from habitcast.log import kinds
+from habitcast.log.events import EventLog
+from habitcast.log.options import ReadOptions
+from habitcast.log.reader import Source, read
+from habitcast.log.side import read_moments
+
+
+def has_apps(log: EventLog) -> bool:
+    """Whether any row gives a user an app."""
+    names = log.events.filter(pl.col("app").is_not_null())["event"].unique()
+    return not {kinds.LAUNCH, kinds.INSTALL}.isdisjoint(names)
+
+
+def open_log(
+    source: Source, options: ReadOptions, merge_repeats: bool = False, trained: Trained | None = None
+) -> tuple[EventLog, Timeline]:
+    """Read the log, in the way that `trained` read its own."""
+    facts = trained.facts if trained else {}
+    log = read(source, like=facts.get("reading"), **options)
+    if not has_apps(log):
+        raise InputError(
+            f"{log.name} has no launch that names an app. Name the column of apps with --app, "
+            "or use the `retention` commands, which need none."
+        )
+    if merge_repeats and facts.get("merge_repeats") is False:
+        raise InputError("The model was trained with repeats kept. Leave out --merge-repeats, or train with it.")
+    return log, Timeline.of(log, merge_repeats or bool(facts.get("merge_repeats")))
+
+
+def milliseconds(time: Any, log: EventLog, option: str) -> int:
+    """One time that the user gave as `option`."""
+    moment = read_moments(time, log)
+    if not isinstance(moment, dt.datetime):
+        raise InputError(f"{option} takes one date or time, such as 2026-03-01, and not a table.")
+    return int(pl.Series([moment]).dt.epoch("ms")[0])

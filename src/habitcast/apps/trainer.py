@@ -1,0 +1,88 @@
+"""The one training loop for every network."""
+
+import copy
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from habitcast.errors import InputError
+from habitcast.progress import track
+from habitcast.settings import setting
+
+N = TypeVar("N", bound=nn.Module)
+
+
+@dataclass(frozen=True)
+class Training:
+    """Settings that every trained method has. A method's config inherits them and may change the defaults."""
+
+    epochs: int = setting(20, low=1)
+    #: Training stops after so many epochs with no better validation loss, and the best weights are kept.
+    patience: int = setting(3, low=1)
+    batch: int = setting(256, low=1)
+    learning_rate: float = setting(1e-3, low=0, high=1)
+    weight_decay: float = setting(0.0, low=0, high=1)
+    #: Whether the learning rate falls in a straight line to zero over `epochs`.
+    anneal: bool = False
+    device: str = setting("cpu", choices=("cpu", "cuda"))
+
+    def __post_init__(self) -> None:
+        if self.device == "cuda" and not torch.cuda.is_available():
+            raise InputError("PyTorch finds no CUDA device here. Install its CUDA build, or leave out --device.")
+
+
+class Lesson(Protocol[N]):
+    """A method's side of training."""
+
+    def network(self) -> N:
+        """The network to start from. PyTorch is seeded when this is called."""
+
+    def batches(self, rng: np.random.Generator) -> Sequence[Any]:
+        """One epoch, as whatever `loss` takes."""
+
+    def loss(self, network: N, batch: Any) -> Tensor:
+        """The number to minimise."""
+
+    def validate(self, network: N) -> float:
+        """The validation loss, lower being better."""
+
+
+def fit(lesson: Lesson[N], config: Training, seed: int) -> N:
+    """Train with Adam, and return the network as it was at its best validation loss, ready to predict."""
+    rng = np.random.default_rng(seed)
+    with torch.random.fork_rng(devices=[] if config.device == "cpu" else None):
+        torch.manual_seed(seed)
+        network = lesson.network().to(config.device)
+        optimiser = torch.optim.AdamW(
+            network.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
+        )
+        best, best_loss, best_epoch = network, math.inf, 0
+        for epoch in track(range(config.epochs), "training"):
+            batches = lesson.batches(rng)
+            network.train()
+            for step, batch in enumerate(track(batches, f"epoch {epoch + 1}")):
+                if config.anneal:
+                    done = (epoch + step / len(batches)) / config.epochs
+                    optimiser.param_groups[0]["lr"] = config.learning_rate * (1 - done)
+                optimiser.zero_grad()
+                lesson.loss(network, batch).backward()  # type: ignore[no-untyped-call]
+                optimiser.step()
+            with torch.no_grad():
+                loss = lesson.validate(network.eval())
+            if loss < best_loss:
+                best, best_loss, best_epoch = copy.deepcopy(network), loss, epoch
+            elif epoch - best_epoch >= config.patience:
+                break
+    if not math.isfinite(best_loss):
+        raise InputError("Training diverged: the validation loss is not a number. Set a lower learning_rate.")
+    return best
+
+
+def shuffled(count: int, size: int, rng: np.random.Generator) -> Sequence[Tensor]:
+    """The numbers below `count`, in random batches of about `size`."""
+    return torch.from_numpy(rng.permutation(count)).tensor_split(math.ceil(count / size))

@@ -1,0 +1,46 @@
+"""`apps train`."""
+
+from typing import Any, Unpack
+
+from habitcast import folder
+from habitcast.apps.methods import METHODS, resolve
+from habitcast.apps.protocol import Method
+from habitcast.apps.source import milliseconds, open_log
+from habitcast.apps.stored import Trained
+from habitcast.apps.task import Task
+from habitcast.atomic import PathLike
+from habitcast.errors import InputError
+from habitcast.log.options import ReadOptions
+from habitcast.log.reader import Source
+from habitcast.output import check_output
+from habitcast.settings import Settings
+
+
+def train(
+    log: Source,
+    *,
+    method: str | Method = "habit",
+    out: PathLike | None = None,
+    until: Any = None,
+    merge_repeats: bool = False,
+    settings: Settings | None = None,
+    seed: int = 0,
+    **options: Unpack[ReadOptions],
+) -> Trained:
+    """Fit `method` on the log, or on its rows up to and including `until`, and save it in the folder `out`."""
+    [(name, fitter)] = resolve([method], settings).items()
+    if out is not None:
+        if isinstance(method, str) and not METHODS[name].saves:
+            raise InputError(f"`{name}` is a baseline for `apps evaluate` only. Train `habit` or `ctr-rad` instead.")
+        check_output(out, log)
+        folder.check_target(out)
+    events, timeline = open_log(log, options, merge_repeats)
+    if until is not None:
+        timeline = timeline.where(timeline.column("time") <= milliseconds(until, events, "--until"))
+    if not len(timeline.launch_rows):
+        raise InputError(f"{events.name} has no launch to learn from. Give a longer log, or a later --until.")
+    model = fitter.fit(Task.of(timeline), seed)
+    trained = Trained.of(model, name, fitter, timeline, seed=seed, reading=events.reading, merge_repeats=merge_repeats)
+    if out is not None:
+        trained.save(out)
+    return trained

@@ -1,0 +1,115 @@
+"""`habitcast apps ...`"""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from habitcast import apps as api
+from habitcast.cli import options
+from habitcast.cli.printing import show_json, show_table
+
+if TYPE_CHECKING:
+    from habitcast.apps.results import Evaluation
+
+_METHODS = (
+    "habit, built-in, ctr-rad, ctr-rad-din, ctr-rad-bst, dnn, rnn-attention, appusage2vec, sgfnn, "
+    "mfu, mru, previous, markov or frecency"
+)
+_model = click.option("--model", metavar="DIR", help="A folder made by `apps train`.")
+_merge = click.option("--merge-repeats", is_flag=True, help="Count launches of one app in a row as one.")
+_device = click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Where PyTorch runs.  [default: cpu]")
+
+
+def fitting(command: options.F) -> options.F:
+    """The options of every command that trains."""
+    return _merge(options.settings(options.seed(_device(command))))
+
+
+def testing(command: options.F) -> options.F:
+    """The options of every command that backtests."""
+    for decorate in (
+        click.option("--seeds", type=click.IntRange(1), default=1, help="Fit so many times; report mean and spread."),
+        click.option(
+            "--moment",
+            type=click.Choice(["launch", "previous-event"]),
+            default="launch",
+            show_default=True,
+            help="When the forecast is made: as the app is opened, or just after the event before.",
+        ),
+        click.option("--test-from", metavar="DATE", help="Test on the launches from this time on."),
+        click.option(
+            "--split",
+            type=click.Choice(["time", "user"]),
+            default="time",
+            show_default=True,
+            help="Test on each user's last fifth, or on a fifth of the users.",
+        ),
+    ):
+        command = decorate(command)
+    return command
+
+
+def on_device(arguments: dict[str, Any]) -> dict[str, Any]:
+    """`--device` is the setting of that name."""
+    if (device := arguments.pop("device")) == "cuda":
+        arguments["settings"] = {**arguments["settings"], "device": device}
+    return arguments
+
+
+@click.group()
+def apps() -> None:
+    """Forecast which app each user opens next."""
+
+
+@apps.command()
+@click.option("--method", default="habit", show_default=True, metavar="NAME", help=f"One of {_METHODS}.")
+@click.option("--out", required=True, metavar="DIR", help="The model folder to write.")
+@click.option("--until", metavar="TIME", help="Learn only from rows up to and including this time.")
+@fitting
+@options.log
+def train(**arguments: Any) -> None:
+    """Train on LOG and save a model that runs without PyTorch."""
+    trained = api.train(**on_device(arguments))
+    click.echo(f"Saved `{trained.facts['method']}` in {arguments['out']}.", err=True)
+
+
+@apps.command()
+@click.option("--method", "methods", multiple=True, metavar="NAME", help=f"Repeatable: {_METHODS}.")
+@_model
+@testing
+@click.option("--details", is_flag=True, help="Also print slices, app frequencies and preloading.")
+@click.option("--out", metavar="FILE", help="Write each target's rank under each method.")
+@options.as_json
+@fitting
+@options.log
+def evaluate(as_json: bool, details: bool, **arguments: Any) -> None:
+    """Backtest methods on LOG: by default `habit` and the five rules."""
+    evaluation = api.evaluate(**on_device(arguments))
+    if as_json:
+        show_json(evaluation.to_dict())
+        return
+    show_evaluation(evaluation)
+    for table in (evaluation.slices, evaluation.by("frequency"), evaluation.preloading) if details else ():
+        click.echo()
+        show_table(table)
+
+
+def show_evaluation(evaluation: "Evaluation") -> None:
+    """The main table."""
+    click.echo(f"Percent of {evaluation.targets.height:,} test launches whose app was ranked in the top 1, 3 and 5")
+    scores = evaluation.scores
+    spread = ["top1_sd", "top3_sd", "top5_sd"] if scores["top1_sd"].count() else []
+    show_table(scores.select("method", "top1", "top3", "top5", *spread, "mrr", "train_seconds", "predict_seconds"))
+
+
+@apps.command()
+@_model
+@click.option("--at", metavar="TIME|TABLE", help="The launch's time, or a table of user,time.  [default: any time]")
+@click.option("--top", type=click.IntRange(1), default=5, show_default=True, help="Apps for each user.")
+@click.option("--out", metavar="FILE", help="Write CSV or Parquet.")
+@options.log
+def predict(**arguments: Any) -> None:
+    """Rank each user's next app. Without --model, the built-in weights are used."""
+    ranking = api.predict(**arguments)
+    if not arguments["out"]:
+        show_table(ranking, rows=25, decimals=3)
