@@ -39,6 +39,13 @@ _READING = [
     click.option("--amount", metavar="COLUMN", help="Column of amounts, such as seconds played."),
     click.option("--timezone", metavar="ZONE", help="Zone of days and hours, such as Asia/Shanghai.  [default: UTC]"),
     click.option("--date-format", metavar="FORMAT", help="How times are spelled, such as '%d/%m/%Y %H:%M'."),
+    click.option("--format", metavar="NAME", help="The log's layout, such as ga4, if it is not recognised."),
+    click.option("--activity", multiple=True, metavar="EVENT", help="Count only this event as activity (repeatable)."),
+    click.option("--not-activity", multiple=True, metavar="EVENT", help="Do not count this event (repeatable)."),
+    click.option("--ignore-app", "ignore_apps", multiple=True, metavar="APP", help="Leave this app out (repeatable)."),
+    click.option("--home", multiple=True, metavar="APP", help="A home screen beyond the well-known ones (repeatable)."),
+    click.option("--phones", type=click.Choice(["one", "each"]), help="Whose files with no user column are."),
+    click.option("--zero-amounts", type=click.Choice(["active", "inactive"]), help="What a row with amount 0 means."),
 ]
 
 

@@ -46,9 +46,11 @@ class Cleaner:
             return self._resume(package)
         if code == SCREEN_INTERACTIVE:
             return self._screen(kinds.SCREEN_ON)
-        if code in (SCREEN_NON_INTERACTIVE, DEVICE_SHUTDOWN):
+        if code == SCREEN_NON_INTERACTIVE:
             self.state = {**self.state, "front": None}
             return self._screen(kinds.SCREEN_OFF)
+        if code == DEVICE_SHUTDOWN:
+            self.state = dict.fromkeys(self.state)
         return None
 
     def _resume(self, package: str) -> str | None:

@@ -40,6 +40,9 @@ class EventLog:
     source: Path | None = None
     #: `user`, then each user's latest value, as text, of the source columns that `keep` named.
     kept: pl.DataFrame | None = None
+    #: How many rows the source had, and how many of them were dropped for each reason.
+    rows_read: int = 0
+    dropped: dict[str, int] = field(default_factory=dict)
 
     @property
     def users(self) -> pl.Series:

@@ -4,63 +4,63 @@ import glob
 import os
 import re
 from fnmatch import fnmatch
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
 
-_DATA = re.compile(r".*\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|xlsx|zip|gz|bz2|xz|zst)", re.IGNORECASE)
-
-
-def is_data(inner: Path) -> bool:
-    """Whether a path inside a folder or an archive is part of the log, rather than a note or a hidden file."""
-    hidden = any(part.startswith((".", "_", "~$")) for part in inner.parts)
-    name = inner.name.lower()
-    return bool(_DATA.fullmatch(name)) and not hidden and not name.startswith(("readme", "manifest.", "license"))
+DATA_ENDING = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|xlsx|zip|tar|t?gz|bz2|xz|zst)$", re.IGNORECASE)
+_ASIDE = re.compile(r"[._].*|~\$.*|readme.*|licen[cs]e.*|.*manifest\.json", re.IGNORECASE)
 
 
 def find(source: PathLike) -> list[Path]:
-    """The files of a log, in the order of their names with numbers counted as numbers."""
+    """The files of a log, in the order of their names."""
     path = Path(source).expanduser()
-    if os.path.isdir(path):  # noqa: PTH112 - unlike Path.is_dir, it does not raise on an overlong name
-        files = [file for file in path.rglob("*") if file.is_file() and is_data(file.relative_to(path))]
-    elif os.path.exists(path):  # noqa: PTH110
-        files = [path]
-    else:
-        files = [
-            file
-            for match in _matches(path)
-            for file in (find(match) if match.is_dir() else [match])
-            if is_data(Path(file.name)) or not _DATA.fullmatch(file.name)
-        ]
+    if exists(path) and not path.is_dir():
+        return [path]
+    matches = [path] if exists(path) else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
+    files: set[Path] = set()
+    for match in matches:
+        if match.is_dir():
+            files.update(file for file in match.rglob("*") if file.is_file() and is_data(file.relative_to(match)))
+        elif not _ASIDE.fullmatch(match.name):
+            files.add(match)
     if not files:
         raise InputError(f"Found no data file at {source}. Give a file, a folder of exports or a quoted glob.")
-    return sorted(set(files), key=natural)
+    return sorted(files, key=natural)
 
 
-def natural(path: Path) -> list[str]:
+def exists(path: PathLike) -> bool:
+    """`Path.exists`, but false rather than an error for a name that is too long or out of reach."""
+    return os.path.exists(Path(path).expanduser())  # noqa: PTH110
+
+
+def is_data(inner: PurePath) -> bool:
+    """Whether a path inside a folder or an archive is part of the log. BigQuery's shards have no ending."""
+    wanted = bool(DATA_ENDING.search(inner.name)) or not inner.suffix
+    return wanted and not any(map(_ASIDE.fullmatch, inner.parts))
+
+
+def natural(path: PathLike) -> list[str]:
     """A sort key under which part-2 comes before part-10."""
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
 
 
 def would_include(source: PathLike, target: Path) -> bool:
-    """Whether `find(source)` would take `target`, a resolved path that need not exist yet."""
-    path = Path(source).expanduser()
-    if os.path.exists(path):  # noqa: PTH110
-        if target.exists() and target.samefile(path):
-            return True
-        root = path.resolve()
-        # A name with no ending is a folder, whose files would be picked up.
-        return target.is_relative_to(root) and is_data(target.relative_to(root) / ("" if target.suffix else "a.csv"))
-    pattern = path.resolve()
-    patterns = {str(pattern), str(pattern).replace("/**/", "/")}
-    deep = "**" in pattern.parts
-    return any(
-        fnmatch(str(place), option) and (deep or len(place.parts) == len(pattern.parts))
-        for place in (target, *target.parents)
-        for option in patterns
-    )
+    """Whether `find(source)` would take `target`: a resolved path, perhaps of a folder, that need not exist yet."""
+    given = Path(source).expanduser().resolve()
+    if not exists(given):
+        return any(_matches(place.parts, given.parts) for place in (target, *target.parents))
+    if not given.is_dir():
+        return exists(target) and target.samefile(given)
+    if not target.is_relative_to(given):
+        return False
+    return target.suffix != ".html" and not any(map(_ASIDE.fullmatch, target.relative_to(given).parts))
 
 
-def _matches(pattern: Path) -> list[Path]:
-    return [Path(match) for match in glob.glob(str(pattern), recursive=True)]  # noqa: PTH207
+def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    if pattern[:1] == ("**",):
+        return any(_matches(parts[skip:], pattern[1:]) for skip in range(len(parts) + 1))
+    if not (parts and pattern):
+        return parts == pattern
+    return fnmatch(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])

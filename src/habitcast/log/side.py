@@ -1,47 +1,171 @@
 """Tables and values that accompany a log: moments, as-of days, profiles and earlier forecasts."""
 
 import datetime as dt
-from typing import Any
+import numbers
+import re
+from collections.abc import Callable, Collection, Sequence
+from contextlib import closing
 
 import polars as pl
 
-from habitcast.log.escape import restore
+from habitcast.errors import InputError
+from habitcast.log import cells, clock
+from habitcast.log.columns import choose, key, listing, present, usual
 from habitcast.log.events import EventLog
-from habitcast.log.reader import _times
+from habitcast.log.paths import DATA_ENDING, exists
+from habitcast.log.rows import parse_times
+from habitcast.log.table import MALFORMED, Table, column, explained
+from habitcast.log.tables import Source, describe, open_tables
+from habitcast.progress import notice
+
+_MOMENT_NAMES = ("as_of", "at", "end_date", "as_of_date", "as_of_day", "moment")
+#: The share of a profile column's values that must be numbers for it to count as numeric.
+_NUMERIC = 0.9
 
 
-def read_table(source: Any) -> pl.DataFrame:
-    """Any table. Columns of a text file stay text."""
-    if isinstance(source, pl.DataFrame):
-        return source
-    if str(source).endswith(".parquet"):
-        return pl.read_parquet(source)
-    return pl.read_csv(source, infer_schema=False).select(restore(pl.all()))
+def read_table(source: Source) -> pl.DataFrame:
+    """Any table, without its empty rows. Columns of a text file stay text, with escapes undone."""
+    return _gather(source, _whole)
 
 
-def read_moments(at: Any, log: EventLog) -> dt.datetime | pl.DataFrame:
-    """One moment in the log's zone, or a table of `user` and `time`."""
-    if isinstance(at, dt.date | int) or (isinstance(at, str) and at[:1].isdigit()):
-        moment: dt.datetime = _times(pl.Series([at]), log.timezone)[0].item()
+def read_moments(at: Source, log: EventLog) -> dt.datetime | pl.DataFrame:
+    """One moment in the log's zone, or a table of `user` and `time` in the order given."""
+    if isinstance(at, dt.date | numbers.Real) or (
+        isinstance(at, str) and not exists(at) and not DATA_ENDING.search(at)
+    ):
+        value = pl.Series("time", [at])
+        moment: dt.datetime = _times(value.to_frame(), {"time": ["time"]}, log, "the time given").item()
         return moment
-    table = read_table(at)
-    time = _times(table[table.columns[1]], log.timezone)[0]
-    return pl.DataFrame({"user": table[table.columns[0]].cast(pl.String), "time": time})
+    return _gather(at, lambda table: _moments(table, log), _id_column(log))
 
 
-def read_days(as_of: Any, log: EventLog) -> int | pl.DataFrame:
-    """One day as `EventLog.day` counts them, or a table of `user` and `day`."""
+def read_days(as_of: Source, log: EventLog) -> int | pl.DataFrame:
+    """One day as `EventLog.day` counts them, or a table of `user` and `day` in the order given."""
     moments = read_moments(as_of, log)
     if isinstance(moments, pl.DataFrame):
         return moments.select("user", log.day)
     return (moments.date() - dt.date(1970, 1, 1)).days
 
 
-def read_profile(source: Any, log: EventLog) -> pl.DataFrame:
-    """One row for each `user`: numeric columns as Float64, and the rest as text."""
-    table = read_table(source).cast(pl.String)
-    columns = [table[table.columns[0]].alias("user")]
-    for column in table.get_columns()[1:]:
-        numbers = column.cast(pl.Float64, strict=False)
-        columns.append(numbers if numbers.null_count() == column.null_count() else column)
-    return pl.DataFrame(columns).unique("user", keep="last", maintain_order=True)
+def read_profile(source: Source, log: EventLog) -> pl.DataFrame:
+    """One row for each `user`, the last if it has several: numeric columns as Float64, and the rest as text."""
+    names = _id_column(log)
+    profile = _typed(_gather(source, lambda table: _with_user(table, names), names), describe(source)[0])
+    profile = profile.with_columns(_matched(profile["user"], log)).unique("user", keep="last", maintain_order=True)
+    if not profile["user"].is_in(log.users.implode()).any():
+        notice(f"No user of {log.name} is in the profile, whose ids look like {listing(profile['user'].head(3))}.")
+    return profile
+
+
+def profile_of(table: Table) -> pl.DataFrame:
+    """`read_profile`, for a table that came with the log."""
+    return _typed(_with_user(table, []), table.name).unique("user", keep="last", maintain_order=True)
+
+
+def _gather(source: Source, read: Callable[[Table], pl.DataFrame], expected: Collection[str] = ()) -> pl.DataFrame:
+    name, files = describe(source)
+    frames = []
+    with closing(open_tables(source, files, expected)) as tables:
+        for table in tables:
+            with explained(table.name):
+                frames.append(read(table))
+    if not any(frame.height for frame in frames):
+        raise InputError(f"{name} has no rows. Give a table with a header and at least one row.")
+    with explained(name):
+        return pl.concat(frames, how="diagonal_relaxed")
+
+
+def _whole(table: Table) -> pl.DataFrame:
+    frame = table.scan(table.columns).collect()
+    text = [name for name, dtype in frame.schema.items() if dtype == pl.String]
+    frame = frame.with_columns(cells.tidy(column(name), table.separator is not None) for name in text)
+    frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    if MALFORMED in frame.columns and (broken := frame[MALFORMED].is_not_null()).any():
+        raise InputError(
+            f"Row {broken.arg_max() + 1:,} of {table.name} is cut short or has more cells than the header. "  # type: ignore[operator]
+            "Mend it, and put cells that hold the separator in quotes."
+        )
+    return frame.select(column(name) for name in table.columns if name.strip())
+
+
+def _id_column(log: EventLog) -> list[str]:
+    return list(filter(None, [log.reading.get("columns", {}).get("user")]))
+
+
+def _with_user(table: Table, own: Sequence[str], only_user: str | None = None) -> pl.DataFrame:
+    """The whole table with its ids as text in a first column `user`. The log's `own` name for them comes first."""
+    frame, remedy = _whole(table), "Call the one meant 'user'."
+    found = next(iter(present([*own, "user"], frame.columns)), None)
+    found = found or choose([*usual("user"), "id"], frame.columns, table.name, "user", remedy)
+    if found is None and only_user is None:
+        raise InputError(f"Found no user column in {table.name}; its columns are {listing(frame.columns)}. {remedy}")
+    if found is None:
+        return frame.select(pl.lit(only_user).alias("user"), pl.all())
+    ids = cells.as_text(frame[found], table.name).to_frame("user").select(cells.ids(pl.col("user"), escaped=False))
+    cells.check_names(ids["user"], f"The column {found!r} of {table.name}")
+    return ids.hstack([values for values in frame if values.name not in (found, "user")])
+
+
+def _matched(ids: pl.Series, log: EventLog) -> pl.Series:
+    """Ids as the log spells them, where pandas has made floats of whole numbers in just one of the two tables."""
+    other = ids.str.strip_suffix(".0").zip_with(ids.str.ends_with(".0"), ids + ".0")
+    known = log.users.implode()
+    return other.zip_with(~ids.is_in(known) & other.is_in(known), ids)
+
+
+def _moments(table: Table, log: EventLog) -> pl.DataFrame:
+    frame = _with_user(table, _id_column(log), log.users[0] if len(log.users) == 1 else None)
+    rest, remedy = frame.columns[1:], "Call the one meant 'time'."
+    time = choose(_MOMENT_NAMES, rest, table.name, "time", remedy)
+    date = None if time else choose(usual("date"), rest, table.name, "date", remedy)
+    time = time or choose(usual("time"), rest, table.name, "time", remedy)
+    if not (time or date or len(rest) == 1):
+        raise InputError(f"Found no time column in {table.name}; its columns are {listing(table.columns)}. {remedy}")
+    if frame["user"].has_nulls():
+        raise InputError(
+            f"Row {frame['user'].is_null().arg_true()[0] + 1:,} of {table.name} has no user. Fill it in or remove it."
+        )
+    columns = {"time": [time or date or rest[0]]} | ({"date": [date]} if time and date else {})
+    return pl.DataFrame([_matched(frame["user"], log), _times(frame, columns, log, table.name)])
+
+
+def _times(frame: pl.DataFrame, columns: dict[str, list[str]], log: EventLog, where: str) -> pl.Series:
+    """Times that must all be readable, and of the same kind as the log's."""
+    spelled, parsed = parse_times(frame, columns, log.reading.get("date_format"), where)
+    parsed = clock.apply_order(parsed, clock.date_order(parsed, where) or log.reading.get("date_order"), where)
+    sound = (
+        parsed.select(clock.is_sound(log.clock == "day") & pl.col("time").is_not_null()).to_series().fill_null(False)
+    )
+    if not sound.all():
+        wanted = "a day number" if log.clock == "day" else "a time such as 2026-03-13 or 2026-03-13 07:05"
+        value = re.sub("^None$", "", str(spelled.filter(~sound)[0]))[:60]
+        place = f"the column {spelled.name!r} of {where}" if frame.width > 1 else f"{where}, which names no file either"
+        raise InputError(f"Cannot use {value!r} in {place}. For {log.name}, give {wanted}.")
+    return clock.localise(parsed, log.timezone)
+
+
+def _typed(profile: pl.DataFrame, where: str) -> pl.DataFrame:
+    profile = profile.filter(pl.col("user").is_not_null())
+    facts = [
+        _fact(values, where)
+        for values in profile.get_columns()[1:]
+        if key(values.name) and not values.dtype.is_nested()
+    ]
+    return pl.DataFrame([profile["user"], *facts])
+
+
+def _fact(values: pl.Series, where: str) -> pl.Series:
+    """A profile column as numbers if it nearly all is. A list such as 4000;8000 stands for its mean."""
+    if values.dtype.is_temporal() and not isinstance(values.dtype, pl.Duration):
+        return values.cast(pl.String)
+    if not (values.dtype.is_numeric() or isinstance(values.dtype, pl.Duration)):
+        values = values.cast(pl.String)
+    pieces = values.to_frame("piece").with_row_index()
+    if values.dtype == pl.String and values.str.contains(";", literal=True).any():
+        pieces = pieces.with_columns(pl.col("piece").str.split(";")).explode("piece")
+    parsed, unreadable = cells.numbers(pieces["piece"].rename(values.name), where, None)
+    if parsed.count() < _NUMERIC * (parsed.count() + len(unreadable)):
+        return values
+    if pieces.height > len(values):
+        parsed = pieces.with_columns(piece=parsed).group_by("index", maintain_order=True).mean()["piece"]
+    return parsed.rename(values.name)

@@ -1,0 +1,66 @@
+"""`inspect` and `convert`."""
+
+from collections.abc import Iterable, Iterator
+from statistics import median
+from typing import Any
+
+import click
+
+from habitcast.cli import options
+from habitcast.cli.printing import show_json, show_table
+
+
+@click.command()
+@options.log
+@options.as_json
+def inspect(log: str, as_json: bool, **reading: Any) -> None:
+    """Show what was read from LOG, and what was dropped and why."""
+    from habitcast.log import summary
+
+    facts = summary.inspect(log, **reading)
+    if as_json:
+        show_json(facts)
+        return
+    for title, text in _lines(facts):
+        click.echo(f"{title:<20}{text}")
+
+
+@click.command()
+@options.log
+@click.option("--out", metavar="FILE", help="Write CSV or Parquet here, instead of showing the first rows.")
+def convert(log: str, out: str | None, **reading: Any) -> None:
+    """Write LOG in the plain layout, sorted by user and time."""
+    from habitcast.log import plain
+
+    table = plain.convert(log, out, **reading)
+    if out is None:
+        show_table(table, rows=20)
+
+
+def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    yield "Format", facts["format"] + (f", {facts['files']:,} files" if facts["files"] > 1 else "")
+    yield "Columns", _some(f"{role} = {name!r}" for role, name in facts["columns"].items())
+    yield "Rows", f"{facts['rows_read']:,} read, {facts['rows_kept']:,} kept"
+    yield "Dropped", _some(f"{count:,} {reason}" for reason, count in facts["dropped"].items())
+    yield "Users", f"{facts['users']:,}"
+    yield "Apps", f"{facts['apps']:,}"
+    for title, activity in (("Activity", True), ("Other events", False)):
+        events = (event for event in facts["events"] if event["activity"] == activity)
+        yield title, _some(f"{event['event']!r} {event['rows']:,}" for event in events)
+    yield "Span", f"{facts['first_day']} to {facts['last_day']}, with {facts['complete_days']:,} complete days"
+    yield "Time zone", facts["timezone"]
+    complete = "complete" if facts["last_day_complete"] else "incomplete"
+    yield "Last day", f"{complete}; the last complete day is {_some([facts['last_complete_day']])}"
+    if users := [day["users"] for day in facts["daily_active_users"]]:
+        yield "Daily active users", f"median {median(users):,.0f}, from {min(users):,} to {max(users):,}"
+        yield from (("", f"{day['day']}  {day['users']:,}") for day in facts["daily_active_users"][-7:])
+    yield "Days with no data", _some(facts["days_with_no_data"])
+    for title, task in (("Next-app forecast", "apps"), ("Retention forecast", "retention")):
+        reason = facts["forecasts"][task]["reason"]
+        yield title, f"no: {reason}" if reason else "yes"
+    yield from (("Note", note) for note in facts["notes"])
+
+
+def _some(items: Iterable[object], most: int = 8) -> str:
+    texts = [str(item) for item in items if item is not None]
+    return (", ".join(texts[:most]) or "none") + (f" and {len(texts) - most:,} more" if len(texts) > most else "")

@@ -1,0 +1,109 @@
+"""Names and numbers as tables hold them."""
+
+from collections.abc import Callable
+
+import numpy as np
+import polars as pl
+
+from habitcast.errors import InputError
+from habitcast.log.escape import restore
+
+#: How databases and spreadsheets write a missing id. `NA`, `None` and `null` can be real ones.
+_NO_ID = ["", "NULL", "\\N", "#N/A", "<NA>", "(not set)"]
+_NO_NUMBER = r"(?i)^(|-|\?|null|none|n/?a|[+-]?nan|[+-]?inf(inity)?|\\N|<NA>|#.*[!?A])$"
+_MAX_NAME = 4096
+_POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?$"
+_COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$"
+
+
+def as_text(values: pl.Series, where: str) -> pl.Series:
+    """Ids or names of any type as text. pandas makes floats of whole numbers as soon as one is missing."""
+    if values.dtype.is_nested():
+        raise InputError(f"In {where}, the column {values.name!r} holds lists. Name a column of single values.")
+    if values.dtype.is_float():
+        values = values.fill_nan(None)
+        if len(rounded := values.filter(values.abs() >= 2 ** (24 if values.dtype == pl.Float32 else 53))):
+            raise InputError(
+                f"In {where}, the column {values.name!r} holds ids as floats, which has rounded {rounded[0]}. "
+                "Load that column as text."
+            )
+        if (values % 1 == 0).all():
+            values = values.cast(pl.Int64)
+    return values.cast(pl.String)
+
+
+def tidy(text: pl.Expr, escaped: bool) -> pl.Expr:
+    """Text without the spaces around it or, if `escaped`, the quote before a formula; null if nothing is left."""
+    text = (restore(text) if escaped else text).str.strip_chars()
+    return pl.when(text != "").then(text)
+
+
+def ids(text: pl.Expr, escaped: bool) -> pl.Expr:
+    """`tidy`, and null for the marks that stand for a missing id."""
+    text = tidy(text, escaped)
+    return pl.when(~text.is_in(_NO_ID)).then(text)
+
+
+def recode(values: pl.Series, change: Callable[[pl.Expr], pl.Expr] = lambda text: text) -> pl.Series:
+    """A Categorical or Enum as an Enum of just its sorted values. `change` runs once for each distinct value."""
+    distinct = values.unique().drop_nulls()
+    names = distinct.cast(pl.String).to_frame("name").select(change(pl.col("name"))).to_series()
+    codes = distinct.to_physical().cast(pl.UInt32).to_numpy()
+    places = np.zeros(codes.max(initial=0) + 1, np.uint32)
+    places[codes] = np.arange(len(codes))
+    lookup = names.cast(pl.Enum(names.drop_nulls().unique().sort()))
+    return lookup.gather(pl.Series(places).gather(values.to_physical())).rename(values.name)
+
+
+def check_names(names: pl.Series, where: str) -> None:
+    """Refuse ids or names that have been damaged on the way."""
+    if len(long := names.filter(names.str.len_chars() > _MAX_NAME)):
+        raise InputError(
+            f"{where} has a value of over {_MAX_NAME:,} characters, beginning {long[0][:40]!r}. Check the column."
+        )
+    if len(rounded := names.filter(names.str.contains(r"^\d[.,]\d+E\+\d\d$"))):
+        raise InputError(
+            f"{where} has {rounded[0]!r}, a long id that a spreadsheet has rounded, so different ids have merged. "
+            "Use the original export."
+        )
+
+
+def numbers(values: pl.Series, where: str, separator: str | None) -> tuple[pl.Series, pl.Series]:
+    """A column as finite Float64 or null, and its unreadable values. The decimal mark is the one that fits most."""
+    if isinstance(values.dtype, pl.Duration):
+        values = values.dt.total_microseconds() / 1e6
+    if not (values.dtype.is_numeric() or values.dtype == pl.Boolean):
+        values = values.cast(pl.String)
+    result, unreadable = values.cast(pl.Float64, strict=False), pl.Series(dtype=pl.String)
+    # Beside semicolons, 1.200 may be twelve hundred.
+    if values.dtype == pl.String and (result.null_count() > values.null_count() or separator == ";"):
+        text = values.str.normalize("NFKC").str.replace_all(r"^\s+|\s+$|[ '’](\d{3})", "${1}")  # noqa: RUF001
+        result = _spelled(text, f"{where}, column {values.name!r},", separator)
+        unreadable = values.filter(result.is_null() & ~text.str.contains(_NO_NUMBER))
+    return result.set((~result.is_finite()).fill_null(False), None), unreadable
+
+
+def _spelled(text: pl.Series, where: str, separator: str | None) -> pl.Series:
+    cell = pl.col("cell")
+    span = cell.str.extract_groups(r"^(\d+):(\d\d):(\d\d(?:\.\d+)?)$").struct
+    hours, minutes, seconds = (span[field].cast(pl.Float64) for field in range(3))
+    other = pl.coalesce(
+        3600 * hours + 60 * minutes + seconds,
+        cell.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=None),
+    )
+    bare = {
+        "point": pl.when(cell.str.contains(_POINT)).then(cell.str.replace_all(",", "")),
+        "comma": pl.when(cell.str.contains(_COMMA)).then(cell.str.replace_all(r"\.", "").str.replace(",", ".")),
+    }
+    readings = {mark: digits.cast(pl.Float64, strict=False) for mark, digits in bare.items()}
+    point, comma, rest = text.to_frame("cell").select(**readings, other=other).get_columns()
+    if point.null_count() == comma.null_count():
+        doubtful = text.filter(point != comma)
+        # A writer that gives every number three decimals leaves no bare whole number among them.
+        suspect = doubtful.str.contains(",").any() or (separator == ";" and text.str.contains(r"^\d+$").any())
+        if len(doubtful) and suspect:
+            raise InputError(
+                f"In {where} the mark in {doubtful[0]!r} could be a decimal or a thousands separator. "
+                "Save the column without thousands separators, and with decimal points."
+            )
+    return (comma if comma.null_count() < point.null_count() else point).fill_null(rest).rename(text.name)

@@ -1,0 +1,305 @@
+"""The layouts that are recognised, each as a mapping onto the plain one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from habitcast.errors import InputError
+from habitcast.log import android, kinds
+from habitcast.log.columns import present, usual
+from habitcast.log.table import Table, column
+
+#: The event of a row that a format has, but that is neither a launch nor context.
+OTHER = "\0other"
+_UNLOCK = "\0unlock"
+_EVENT, _APP = pl.col("event"), pl.col("app")
+
+
+@dataclass(frozen=True)
+class Format:
+    """One layout. Expressions see the columns under the names of their roles, as text."""
+
+    name: str
+    #: A table is in this format if it has all of these columns, and `looks` holds for its first rows.
+    signs: tuple[str, ...] = ()
+    looks: pl.Expr | None = None
+    #: ... and none of these.
+    foreign: tuple[str, ...] = ()
+    #: For each role, its columns in order of preference. `id` columns identify an event, so that repeats count once.
+    columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Whether roles missing from `columns` are looked for under their usual names.
+    usual_names: bool = False
+    #: Roles that are worked out from others.
+    derive: Mapping[str, pl.Expr] = field(default_factory=dict)
+    #: Roles that must match, besides the user and the id, for a row to be a repeat. GA4 needs no id to match.
+    repeat_key: tuple[str, ...] = ()
+    always_keyed: bool = False
+    #: Events that the user did not cause.
+    passive: tuple[str, ...] = ()
+    #: "utc" if times without a zone are in UTC; "wall" if epoch times count the local wall clock.
+    times: str | None = None
+    #: Whether rows may run newest first, which reverses those with equal times too.
+    either_way: bool = False
+    #: Given all rows in order and the names of home screens, each row's final event: null if it is to be dropped.
+    clean: Callable[[pl.DataFrame, Sequence[str]], pl.Series] | None = None
+
+
+def _clean_android(rows: pl.DataFrame, home: Sequence[str]) -> pl.Series:
+    events: list[str | None] = []
+    for phone in rows.select("user", "app", _EVENT.cast(pl.String).cast(pl.Int32)).partition_by("user"):
+        events += map(android.Cleaner(home).feed, phone["app"], phone["event"])
+    return pl.Series(events, dtype=pl.String)
+
+
+def _clean_app_usage(rows: pl.DataFrame, _home: Sequence[str]) -> pl.Series:
+    event = _EVENT.cast(pl.String)
+    screen = pl.when(event != kinds.LAUNCH).then(event).forward_fill().shift().over("user")
+    awake = (event == _UNLOCK) & screen.eq_missing(kinds.SCREEN_ON)
+    return rows.select(pl.when(~awake).then(event.replace(_UNLOCK, kinds.SCREEN_ON))).to_series()
+
+
+def _clean_activitywatch(rows: pl.DataFrame, _home: Sequence[str]) -> pl.Series:
+    event = _EVENT.cast(pl.String)
+    screen = pl.when(event != kinds.LAUNCH).then(event).forward_fill().shift().over("user")
+    returns = ((event == kinds.SCREEN_ON) & screen.ne_missing(kinds.SCREEN_ON)).cum_sum()
+    same_window = [
+        value.eq_missing(pl.when(_APP.is_not_null()).then(value).forward_fill().shift())
+        for value in (_APP, returns, pl.col("user"))
+    ]
+    repeat = pl.when(event == kinds.LAUNCH).then(pl.all_horizontal(same_window)).otherwise(screen.eq_missing(event))
+    return rows.select(pl.when(~repeat).then(event)).to_series()
+
+
+def _lookup(text: pl.Expr, events: Mapping[str, str], default: str = OTHER) -> pl.Expr:
+    return text.str.strip_chars().str.to_lowercase().replace_strict(events, default=default, return_dtype=pl.String)
+
+
+_CODES = {
+    android.RESUMED: ("activity_resumed", "move_to_foreground"),
+    android.SCREEN_INTERACTIVE: ("screen_interactive",),
+    android.SCREEN_NON_INTERACTIVE: ("screen_non_interactive",),
+    android.DEVICE_SHUTDOWN: ("device_shutdown",),
+}
+_ANDROID = {
+    "event": _lookup(_EVENT, {name: str(code) for code, names in _CODES.items() for name in (*names, str(code))})
+}
+_LOOKS_ANDROID = _EVENT.str.contains("(?i)^(activity_resumed|move_to_foreground)$").any() | (
+    _EVENT.str.contains(r"^\s*\d\d?\s*$").all()
+    & (_EVENT.str.strip_chars() == "1").any()
+    & (_APP.str.contains(r"\w\.\w+\.\w").any() | _EVENT.is_in(["15", "16"]).any() & (_APP == "android").any())
+)
+
+_CLICK = _EVENT.str.contains("(?i)app.?click")
+_CTR_RAD_VALUES = {
+    **{kind: kind for kind in kinds.CONTEXT},
+    "headset_connected": kinds.HEADSET_ON,
+    "headset_disconnected": kinds.HEADSET_OFF,
+    "wifi_connected": kinds.WIFI_ON,
+    "wifi_disconnected": kinds.WIFI_OFF,
+}
+
+_ROW = _APP.str.normalize("NFC").str.strip_chars()
+_APP_USAGE_EVENT = pl.coalesce(
+    *(
+        pl.when(_ROW.str.contains(f"(?i)^({pattern})$")).then(pl.lit(event))
+        for event, pattern in {
+            _UNLOCK: r"Screen on \(unlocked\)|Écran allumé \(déverrouillé\)",
+            kinds.SCREEN_ON: r"(Screen on|Écran allumé)( \(.*\))?",
+            kinds.SCREEN_OFF: r"(Screen off|Écran éteint)( \(.*\))?",
+            OTHER: r"Device (boot|shutdown)|Appareil (allumé|éteint)|Notifications? (envoyées?|posted|sent) \(.*\)"
+            r"|Activity history,.*|Created by App Usage.*",
+        }.items()
+    ),
+    pl.lit(kinds.LAUNCH),
+)
+
+_MIXPANEL = Format(
+    "mixpanel",
+    signs=("event", "properties.time", "properties.distinct_id"),
+    columns={
+        "user": ("properties.distinct_id", "distinct_id"),
+        "time": ("properties.time", "time"),
+        "event": ("event", "event_name"),
+        "id": ("properties.$insert_id", "$insert_id"),
+    },
+    repeat_key=("event", "time"),
+    passive=(
+        "$identify",
+        "$create_alias",
+        "$merge",
+        "$ae_updated",
+        "$campaign_delivery",
+        "$campaign_received",
+        "$campaign_bounced",
+        "$push_notification_received",
+    ),
+    times="utc",
+)
+_LIFECYCLE = (
+    "Application Updated",
+    "Application Uninstalled",
+    "Push Notification Received",
+    "Push Notification Bounced",
+)
+
+PLAIN = Format("plain", columns={"features_only": ("features_only",), "subtype": ("launch_subtype",)}, usual_names=True)
+#: Beside iQIYI's launches lie its playback rows and profiles, and other tables that are no part of the log.
+IQIYI = Format(
+    "iqiyi",
+    signs=("user_id", "launch_type", "date"),
+    columns={"user": ("user_id",), "time": ("date",), "subtype": ("launch_type",)},
+)
+IQIYI_PLAYBACK = Format(
+    "iqiyi",
+    signs=("user_id", "playtime", "date"),
+    columns={"user": ("user_id",), "time": ("date",), "amount": ("playtime",)},
+    derive={"event": pl.lit("playback"), "features_only": pl.lit("true")},
+)
+IQIYI_PROFILE = Format("iqiyi", signs=("user_id", "device_type"))
+
+_ALL = (
+    Format(
+        "ctr-rad",
+        signs=("EventType", "Timestamp", "Value"),
+        looks=_EVENT.str.contains("(?i)^(app.?click|screen|headset|wifi|install)$").all() | _CLICK.any(),
+        columns={"user": ("UserID",), "time": ("Timestamp",), "event": ("EventType",), "app": ("Value",)},
+        derive={
+            "event": pl.when(_CLICK).then(pl.lit(kinds.LAUNCH)).otherwise(_lookup(_APP, _CTR_RAD_VALUES)),
+            "app": pl.when(_CLICK).then(_APP),
+        },
+    ),
+    Format("dumpsys", usual_names=True, derive=_ANDROID, clean=_clean_android),
+    Format(
+        "app-usage",
+        signs=("App name", "Date", "Time", "Duration"),
+        foreign=usual("event"),
+        columns={"app": ("App name",), "amount": ()},
+        usual_names=True,
+        derive={"event": _APP_USAGE_EVENT, "app": pl.when(_APP_USAGE_EVENT == kinds.LAUNCH).then(_APP)},
+        either_way=True,
+        clean=_clean_app_usage,
+    ),
+    Format("activitywatch", usual_names=True, clean=_clean_activitywatch),
+    Format(
+        "lsapp",
+        signs=("user_id", "session_id", "timestamp", "app_name", "event_type"),
+        looks=(_EVENT == "Opened").any(),
+        usual_names=True,
+        derive={"event": _lookup(_EVENT, {"opened": kinds.LAUNCH})},
+    ),
+    Format(
+        "ga4",
+        signs=("event_timestamp", "event_name", "user_pseudo_id"),
+        columns={
+            "user": ("user_pseudo_id", "user_id"),
+            "time": ("event_timestamp",),
+            "event": ("event_name",),
+            "id": ("event_params",),
+        },
+        repeat_key=("event", "time"),
+        always_keyed=True,
+        passive=(
+            "notification_receive",
+            "notification_dismiss",
+            "notification_send",
+            "app_update",
+            "os_update",
+            "app_remove",
+            "app_clear_data",
+            "app_store_refund",
+            "app_store_subscription_cancel",
+            "app_store_subscription_convert",
+            "app_store_subscription_renew",
+        ),
+        times="utc",
+    ),
+    Format(
+        "amplitude",
+        signs=("event_time", "event_type", "amplitude_id"),
+        columns={
+            "user": ("amplitude_id", "user_id", "device_id"),
+            "time": ("event_time",),
+            "event": ("event_type",),
+            "id": ("$insert_id", "uuid"),
+        },
+        passive=("$identify", "$groupidentify", "[Amplitude] Application Updated", *_LIFECYCLE),
+        times="utc",
+    ),
+    _MIXPANEL,
+    replace(_MIXPANEL, name="mixpanel-local", times="wall"),
+    Format(
+        "posthog",
+        signs=("uuid", "event", "distinct_id", "timestamp"),
+        columns={"user": ("person_id", "distinct_id"), "time": ("timestamp",), "event": ("event",), "id": ("uuid",)},
+        passive=(
+            "$identify",
+            "$groupidentify",
+            "$create_alias",
+            "$merge_dangerously",
+            "$set",
+            "$feature_flag_called",
+            *_LIFECYCLE,
+        ),
+        times="utc",
+    ),
+    Format(
+        "segment",
+        signs=("messageId", "type", "timestamp"),
+        columns={
+            "user": ("userId", "anonymousId"),
+            "time": ("timestamp",),
+            "event": ("event", "type"),
+            "call": ("type",),
+            "id": ("messageId",),
+        },
+        derive={"event": pl.coalesce(_EVENT, "call")},
+        passive=("identify", "alias", "group", "Install Attributed", *_LIFECYCLE),
+        times="utc",
+    ),
+    IQIYI,
+    Format(
+        "usage-events",
+        looks=_LOOKS_ANDROID,
+        columns={
+            "event": (*usual("event"), "type", "event_code", "type_code", "code"),
+            "app": ("package", "package_name", *usual("app")),
+            "amount": (),
+        },
+        usual_names=True,
+        derive=_ANDROID,
+        clean=_clean_android,
+    ),
+    PLAIN,
+)
+FORMATS = {format.name: format for format in _ALL}
+
+
+def by_name(name: str) -> Format:
+    """The format that the user named."""
+    if name.lower() not in FORMATS:
+        raise InputError(f"Unknown format {name!r}. Give --format one of: {', '.join(FORMATS)}.")
+    return FORMATS[name.lower()]
+
+
+def recognise(table: Table, likely: str | None) -> Format:
+    """The first format whose signs the table shows, starting with that of the files before it, or of a model."""
+    if table.format:
+        return FORMATS[table.format]
+    known = [format for format in _ALL if format.signs or format.looks is not None]
+    known.sort(key=lambda format: format.name != likely)
+    return next((format for format in known if fits(format, table)), PLAIN)
+
+
+def fits(format: Format, table: Table) -> bool:
+    """Whether a table has a format's columns, and first rows that look like it."""
+    if not all(present([sign], table.columns) for sign in format.signs) or present(format.foreign, table.columns):
+        return False
+    if format.looks is None:
+        return True
+    found = {role: present(format.columns.get(role) or usual(role), table.columns) for role in ("event", "app")}
+    if not all(found.values()):
+        return False
+    sample = table.scan([names[0] for names in found.values()]).head(200)
+    roles = {role: column(names[0]).cast(pl.String) for role, names in found.items()}
+    return bool(sample.select(**roles).select(format.looks).collect().item())

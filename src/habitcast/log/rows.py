@@ -1,0 +1,164 @@
+"""One table to normalised rows, a batch at a time and with no knowledge of any other table."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from habitcast.errors import InputError
+from habitcast.log import cells, times
+from habitcast.log.columns import key
+from habitcast.log.formats import OTHER, Format
+from habitcast.log.roles import Roles
+from habitcast.log.table import MALFORMED, Table, column
+
+#: Reasons for which a row is dropped here.
+UNREADABLE, NO_TIME, OTHER_KIND = "unreadable", "with no time", "neither a launch nor context"
+_BATCH = 1_000_000
+
+
+def id_role(format: Format, name: str) -> str:
+    """What normalised rows call a column of user ids: `user0`, or `user1`, ... for a format's later choices."""
+    choices = [key(choice) for choice in format.columns.get("user", ())]
+    return f"user{choices.index(key(name)) if key(name) in choices else 0}"
+
+
+@dataclass
+class Part:
+    """A table's rows in its own order, and what became of the others.
+
+    `rows` has the columns that `times.parse` gives, and those of the table's roles: Categorical `event`, `app`,
+    user ids and kept columns; `amount`, `subtype`, `features_only`; and `id`, a hash that an event's repeats share.
+    """
+
+    name: str
+    columns: Roles
+    #: All the table's columns, used or not.
+    available: list[str]
+    escaped: bool
+    rows: pl.DataFrame = field(default_factory=pl.DataFrame)
+    read: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    #: How many amounts could not be read; their rows stay.
+    bad_amounts: int = 0
+    #: For each kind of fault, the first one as a phrase.
+    examples: dict[str, str] = field(default_factory=dict)
+
+
+class RowReader:
+    """Reads the tables of one log. They share its dictionaries of names, so their rows join at no cost."""
+
+    def __init__(self, date_format: str | None) -> None:
+        self._date_format = date_format
+        self._dtypes: dict[str, pl.Categorical] = {}
+
+    def read(self, table: Table, format: Format, columns: Roles) -> Part:
+        """Read only `columns`, so that memory holds one batch of text and otherwise compact rows."""
+        part = Part(table.name, columns, list(table.columns), table.separator is not None)
+        names = list(dict.fromkeys(name for names in columns.values() for name in names))
+        frame = table.scan(names)
+        frame = frame.select(column(name) for name in [*names, MALFORMED] if name in frame.collect_schema())
+        batches = [self._batch(batch, table, format, part) for batch in frame.collect_batches(chunk_size=_BATCH)]
+        if batches:
+            part.rows = pl.concat(batches, how="diagonal")
+        return part
+
+    def _batch(self, batch: pl.DataFrame, table: Table, format: Format, part: Part) -> pl.DataFrame:
+        spelled, rows = parse_times(batch, part.columns, self._date_format, table.name)
+        if format.times:
+            old, new = (times.WALL, times.UTC) if format.times == "utc" else (times.UTC, times.WALL)
+            rows = rows.with_columns(pl.col("kind").replace(old, new))
+        text = _text(batch, format, part)
+        wanted = times.is_read(rows)
+        if MALFORMED in batch.columns and batch[MALFORMED].count():
+            wanted &= batch[MALFORMED].str.strip_chars().fill_null("") == ""
+        other = text["event"].eq_missing(OTHER) if format.derive else wanted & False
+        wanted &= ~other
+        rows = rows.with_columns(*map(self._compact, text), *_event_id(batch, format, part.columns))
+        part.read += int(wanted.sum())
+        if not wanted.all():
+            _tally(batch.filter(~wanted), spelled.filter(~wanted), other.filter(~wanted), part)
+            batch, rows = batch.filter(wanted), rows.filter(wanted)
+        for name in part.columns.get("amount", []):
+            amounts, bad = cells.numbers(batch[name], table.name, table.separator)
+            rows = rows.with_columns(amount=amounts)
+            part.bad_amounts += len(bad)
+            if len(bad):
+                part.examples.setdefault("amount", f"{bad[0][:60]!r} in the column {name!r}")
+        return rows
+
+    def _compact(self, text: pl.Series) -> pl.Series:
+        if text.name == "subtype":
+            return text.str.strip_chars().cast(pl.Float64, strict=False).cast(pl.Int8, strict=False)
+        if text.name == "features_only":
+            return text.str.to_lowercase() == "true"
+        return text.cast(self._dtypes.setdefault(text.name, pl.Categorical(pl.Categories.random())))
+
+
+def _text(batch: pl.DataFrame, format: Format, part: Part) -> pl.DataFrame:
+    """Every role but the time, the amount and the event id, as text and after the format's own rules."""
+    sources = {
+        id_role(format, name) if role == "user" else role: name
+        for role, names in part.columns.items()
+        for name in names
+        if role not in ("time", "date", "amount", "id")
+    }
+    text = [cells.as_text(batch[name], part.name).alias(role) for role, name in sources.items()]
+    return pl.DataFrame(text, height=batch.height).with_columns(**format.derive).drop("call", strict=False)
+
+
+def _event_id(batch: pl.DataFrame, format: Format, columns: Roles) -> list[pl.Expr]:
+    ids = [
+        batch[name].replace("", None) if batch.schema[name] == pl.String else batch[name]
+        for name in columns.get("id", [])
+    ]
+    hashes = [pl.when(values.is_not_null()).then(values.hash()) for values in ids]
+    hashes += [pl.when(True).then(pl.lit(0, pl.UInt64))] if format.always_keyed else []
+    return [pl.coalesce(hashes).alias("id")] if hashes else []
+
+
+def parse_times(
+    batch: pl.DataFrame, columns: Roles, date_format: str | None, where: str
+) -> tuple[pl.Series, pl.DataFrame]:
+    """The times as spelled, and as `times.parse` reads them. A date column counts only beside a time of day."""
+    spelled = batch[columns["time"][0]]
+    if spelled.dtype.is_nested():
+        raise InputError(f"In {where}, the column {spelled.name!r} holds lists. Name a column of times with --time.")
+    sample = spelled.drop_nulls().head(20).cast(pl.String).str.strip_chars()
+    if columns.get("date") and any(map(times.TIME_OF_DAY.fullmatch, sample)):
+        spelled = times.join(batch[columns["date"][0]], spelled).alias(f"{columns['date'][0]},{spelled.name}")
+    elif columns.get("date") and sample.str.contains(r"^\d{1,6}([.,]\d+)?$").any():
+        raise InputError(
+            f"In {where}, the time could be in the column {columns['date'][0]!r} or in {spelled.name!r}, "
+            f"which holds numbers such as {sample[0]!r}. Say which with --time."
+        )
+    return spelled, times.parse(spelled, date_format)
+
+
+def _tally(rejected: pl.DataFrame, spelled: pl.Series, other: pl.Series, part: Part) -> None:
+    """Count rows that have no time, too many cells or another kind. Empty rows and repeated headers are not rows at all."""
+    plain = [
+        values.cast(pl.String).str.strip_chars().fill_null("") for values in rejected if not values.dtype.is_nested()
+    ]
+    filler = pl.select(pl.all_horizontal((values == "") | (values == values.name) for values in plain)).to_series()
+    malformed = next((values != "" for values in plain if values.name == MALFORMED), filler & False)
+    text = spelled.cast(pl.String).str.strip_chars().fill_null("")
+    faulty = ~filler & ~other
+    garbled, empty = faulty & ~malformed & (text != ""), faulty & ~malformed & (text == "")
+    part.read += int((~filler).sum())
+    part.dropped.update(
+        {UNREADABLE: int((faulty & ~empty).sum()), NO_TIME: int(empty.sum()), OTHER_KIND: int((~filler & other).sum())}
+    )
+    if garbled.any():
+        part.examples.setdefault(
+            UNREADABLE,
+            f"the time {text.filter(garbled)[0][:60]!r} in the column {spelled.name!r}. "
+            "Correct such times, give their spelling with --date-format, or name another column with --time",
+        )
+    elif (broken := text.filter(faulty & malformed)).len():
+        place = f" at {broken[0][:60]!r}" if broken[0] else ""
+        part.examples.setdefault(
+            UNREADABLE,
+            f"a row{place} that is cut short or has more cells than the header. "
+            "Mend such rows, and put cells that hold the separator in quotes",
+        )
