@@ -8,11 +8,21 @@ from habitcast.lazy import exports
 
 if TYPE_CHECKING:
     from habitcast.log.events import EventLog
+    from habitcast.log.plain import convert
     from habitcast.log.reader import read
     from habitcast.log.simulate import NOISE, simulate
+    from habitcast.log.summary import inspect
 else:
     __getattr__ = exports(
-        __name__, {"EventLog": "log.events", "read": "log.reader", "simulate": "log.simulate", "NOISE": "log.simulate"}
+        __name__,
+        {
+            "EventLog": "log.events",
+            "read": "log.reader",
+            "inspect": "log.summary",
+            "convert": "log.plain",
+            "simulate": "log.simulate",
+            "NOISE": "log.simulate",
+        },
     )
 
-__all__ = ["NOISE", "EventLog", "InputError", "apps", "read", "retention", "simulate"]
+__all__ = ["NOISE", "EventLog", "InputError", "apps", "convert", "inspect", "read", "retention", "simulate"]

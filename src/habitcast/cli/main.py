@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from habitcast.cli.apps import apps
+from habitcast.cli.log import convert, inspect
 from habitcast.cli.simulate import simulate
 from habitcast.errors import InputError
 
@@ -24,5 +25,7 @@ def main() -> None:
     """Forecast each user's next app, and their active days in the coming week, from a raw usage log."""
 
 
+main.add_command(inspect)
+main.add_command(convert)
 main.add_command(simulate)
 main.add_command(apps)

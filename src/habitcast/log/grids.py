@@ -25,8 +25,6 @@ _USAGE_EVENT = re.compile(r"\d{13}\n[^\d\n].*\n\d\d?")
 def delimited(name: str, file: Path, start: str, expected: Collection[str]) -> Iterator[Table]:
     """The table in a text file that begins with `start`, under the separator that gives the likeliest header."""
     check_lines(name, file)
-    if "\0" in start[:20]:
-        raise InputError(f"{name} is not CSV, JSON, Parquet or xlsx. Export it as one of those.")
     with explained(name, csv.Error):
         tops = {separator: _top(start, separator) for separator in ",;\t|"}
     headers = {separator: _header([row for row, _ in top], expected) for separator, top in tops.items()}

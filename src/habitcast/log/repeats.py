@@ -7,6 +7,8 @@ import polars as pl
 _USER, _TIME, _PART = pl.col("user"), pl.col("time"), pl.col("part")
 #: The share of a file's rows, over the stretch where it repeats earlier files, that makes it an overlapping export.
 _OVERLAP = 0.9
+#: Daily exports can overlap by a single date, which is no chance if this many users share it.
+_MANY = 20
 
 
 def redelivered(key: Sequence[str]) -> pl.Expr:
@@ -41,7 +43,7 @@ def overlapping(rows: pl.DataFrame, one_phone: bool) -> pl.Series:
         exports = (
             rows.lazy()
             .select("part", "time")
-            .join(stretches.lazy().filter(pl.col("moments") > 1), on="part")
+            .join(stretches.lazy().filter((pl.col("start") < pl.col("end")) | (pl.col("moments") >= _MANY)), on="part")
             .filter(_TIME.is_between("start", "end"))
             .group_by("part")
             .agg(share=pl.col("repeated").first() / pl.len())

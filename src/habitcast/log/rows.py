@@ -104,7 +104,7 @@ def _text(batch: pl.DataFrame, format: Format, part: Part) -> pl.DataFrame:
         if role not in ("time", "date", "amount", "id")
     }
     text = [cells.as_text(batch[name], part.name).alias(role) for role, name in sources.items()]
-    return pl.DataFrame(text, height=batch.height).with_columns(**format.derive).drop("call", strict=False)
+    return pl.DataFrame(text).with_columns(**format.derive).drop("call", strict=False)
 
 
 def _event_id(batch: pl.DataFrame, format: Format, columns: Roles) -> list[pl.Expr]:
@@ -136,7 +136,7 @@ def parse_times(
 
 
 def _tally(rejected: pl.DataFrame, spelled: pl.Series, other: pl.Series, part: Part) -> None:
-    """Count rows that have no time, too many cells or another kind. Empty rows and repeated headers are not rows at all."""
+    """Count rejected rows by reason. Empty rows and repeated headers are not rows at all."""
     plain = [
         values.cast(pl.String).str.strip_chars().fill_null("") for values in rejected if not values.dtype.is_nested()
     ]

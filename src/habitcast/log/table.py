@@ -48,14 +48,20 @@ def column(name: str) -> pl.Expr:
 @contextmanager
 def explained(name: str, *errors: type[BaseException]) -> Iterator[None]:
     """Turn a library's complaint about the file `name` into a message for the user."""
-    expected = (pl.exceptions.PolarsError, pl.exceptions.PanicException, UnicodeError, OSError, *errors)
+    expected: tuple[type[BaseException], ...] = (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        UnicodeError,
+        OSError,
+        *errors,
+    )
     try:
         yield
     except expected as error:
         cause = str(getattr(error, "strerror", None) or error).partition("\n")[0][:200]
         if isinstance(error, UnicodeError) or "utf-8" in cause.lower():
             raise InputError(f'{name} is not UTF-8 text. Save it again as "CSV UTF-8" or xlsx.') from None
-        if "CSV malformed" in cause or "as dtype `str`" in cause:
+        if "CSV malformed" in cause or 'could not parse `"' in cause:
             raise InputError(
                 f'{name} has a stray or unclosed " mark. Put such a cell in quotes, and double the marks inside it.'
             ) from None

@@ -45,7 +45,9 @@ def _file(name: str, file: Path, expected: Collection[str]) -> Iterator[Table]:
         yield Table.of(name, pl.scan_parquet(file, glob=False))
     elif start.startswith(b"PK\x03\x04"):
         yield from grids.sheets(name, file, expected)
-    elif (encoding := json.detect_encoding(start)) != "utf-8" or b"\r" in start.replace(b"\r\n", b"").rstrip():
+    elif (encoding := json.detect_encoding(start)) == "utf-8" and b"\0" in start[:12]:
+        raise InputError(f"{name} is not CSV, JSON, Parquet or xlsx. Save it as one of those.")
+    elif encoding != "utf-8" or b"\r" in start.replace(b"\r\n", b"").rstrip():
         # Polars reads only UTF-8 whose lines end in a line feed.
         with scratch() as copy:
             with file.open(encoding=encoding) as text, copy.open("w", encoding="utf-8", newline="") as out:

@@ -168,7 +168,7 @@ def _apply(text: pl.Series, spelling: str, date_format: str | None) -> pl.DataFr
 
 
 def _strptime(text: pl.Series, format: str) -> pl.DataFrame:
-    zoned = re.search(r"%[#:]*z|%[s+]|(?<!%)(Z|UTC|GMT)$", format, re.IGNORECASE)
+    zoned = re.search(r"%[#:]*z|%[s+]|(?<!%)(?i:Z|UTC|GMT)$", format)
     kind = UTC if zoned else WALL if re.search("%-?[HIklTRXrc]", format) else DATE
     try:
         time = text.str.to_datetime(format, time_unit="us", strict=False, cache=kind == DATE)
