@@ -10,6 +10,7 @@ import zipfile
 import pandas as pd
 import polars as pl
 import pytest
+import xlsxwriter
 
 from habitcast import InputError, read
 from habitcast.log.unpack import MAX_LINE, zstd
@@ -43,7 +44,15 @@ def tarred(stream):
         archive.addfile(member, io.BytesIO(CLEAN.encode()))
 
 
+def far_corner(stream):
+    with xlsxwriter.Workbook(stream) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "time")
+        sheet.write("XFD9002", "stray")
+
+
 VARIANTS = {
+    "a date beside a timestamp": "user,timestamp,app,amount,date\n" + BODY.replace("\n", ",13/03/2025\n"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1200.5", "1.200,5"),
     "spaces between thousands": CLEAN.replace(",", ";").replace("1200.5", "1\u00a0200,5"),
     "commas between thousands": CLEAN.replace("1200.5", '"1,200.5"'),
@@ -135,6 +144,8 @@ FAULTY = {
     "any of the columns 'user', 'user '": "user,user,time\na,b,1\n",
     "'member_no' might be one": "member_no,time\na,1\n",
     "'date' or in 'time'": "user,date,time\na,2025-03-01,35\n",
+    "'date' or in 'created_at'": "user,date,created_at\na,2025-03-01,2025-06-01 04:00\n",
+    "reaches the cell XFD9002": written(far_corner),
     "'soon' in the column 'time'.*--date-format": CLEAN + "a,soon,x,1\n",
     "nothing in the column 'time'": CLEAN + "a,,x,1\n" * 6,
     "more cells than the header": CLEAN + "a,2025-03-14,x,12,5\n",

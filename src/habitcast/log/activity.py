@@ -49,8 +49,8 @@ def set_events(draft: Draft) -> None:
 def set_activity(draft: Draft, passive: Sequence[str], check_names: bool) -> None:
     """Mark the rows that make a day active. Other named events go, as no forecast could use them."""
     only, names = draft.options["activity"], draft.names("event")
-    known = {name.casefold() for name in ("*", *names)} if only else set()
-    if check_names and (unknown := [name for name in only if name.casefold() not in known]):
+    known = {name.lower() for name in ("*", *names)} if only else set()
+    if check_names and (unknown := [name for name in only if name.lower() not in known]):
         raise InputError(f"{draft.name} has no event {unknown[0]!r}. Give --activity one of: {listing(names)}.")
     counted = _among(draft, "event", only)
     if not only or "*" in only:

@@ -48,7 +48,9 @@ def combine(
         "clock": kind,
         "date_order": order,
         "passive": passive,
-        **{option: options[option] for option in (*reading.BINDING, *reading.REMEMBERED) if option in options},
+        **{
+            option: options[option] for option in (*reading.BINDING, *reading.REMEMBERED, "phones") if option in options
+        },
     }
     return EventLog(
         _events(draft),

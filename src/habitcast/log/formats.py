@@ -6,14 +6,9 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import android, kinds
+from habitcast.log import phones
 from habitcast.log.columns import present, usual
 from habitcast.log.table import Table, column
-
-#: The event of a row that a format has, but that is neither a launch nor context.
-OTHER = "\0other"
-_UNLOCK = "\0unlock"
-_EVENT, _APP = pl.col("event"), pl.col("app")
 
 
 @dataclass(frozen=True)
@@ -44,75 +39,6 @@ class Format:
     #: Given all rows in order and the names of home screens, each row's final event: null if it is to be dropped.
     clean: Callable[[pl.DataFrame, Sequence[str]], pl.Series] | None = None
 
-
-def _clean_android(rows: pl.DataFrame, home: Sequence[str]) -> pl.Series:
-    events: list[str | None] = []
-    for phone in rows.select("user", "app", _EVENT.cast(pl.String).cast(pl.Int32)).partition_by("user"):
-        events += map(android.Cleaner(home).feed, phone["app"], phone["event"])
-    return pl.Series(events, dtype=pl.String)
-
-
-def _clean_app_usage(rows: pl.DataFrame, _home: Sequence[str]) -> pl.Series:
-    event = _EVENT.cast(pl.String)
-    screen = pl.when(event != kinds.LAUNCH).then(event).forward_fill().shift().over("user")
-    awake = (event == _UNLOCK) & screen.eq_missing(kinds.SCREEN_ON)
-    return rows.select(pl.when(~awake).then(event.replace(_UNLOCK, kinds.SCREEN_ON))).to_series()
-
-
-def _clean_activitywatch(rows: pl.DataFrame, _home: Sequence[str]) -> pl.Series:
-    event = _EVENT.cast(pl.String)
-    screen = pl.when(event != kinds.LAUNCH).then(event).forward_fill().shift().over("user")
-    returns = ((event == kinds.SCREEN_ON) & screen.ne_missing(kinds.SCREEN_ON)).cum_sum()
-    same_window = [
-        value.eq_missing(pl.when(_APP.is_not_null()).then(value).forward_fill().shift())
-        for value in (_APP, returns, pl.col("user"))
-    ]
-    repeat = pl.when(event == kinds.LAUNCH).then(pl.all_horizontal(same_window)).otherwise(screen.eq_missing(event))
-    return rows.select(pl.when(~repeat).then(event)).to_series()
-
-
-def _lookup(text: pl.Expr, events: Mapping[str, str], default: str = OTHER) -> pl.Expr:
-    return text.str.strip_chars().str.to_lowercase().replace_strict(events, default=default, return_dtype=pl.String)
-
-
-_CODES = {
-    android.RESUMED: ("activity_resumed", "move_to_foreground"),
-    android.SCREEN_INTERACTIVE: ("screen_interactive",),
-    android.SCREEN_NON_INTERACTIVE: ("screen_non_interactive",),
-    android.DEVICE_SHUTDOWN: ("device_shutdown",),
-}
-_ANDROID = {
-    "event": _lookup(_EVENT, {name: str(code) for code, names in _CODES.items() for name in (*names, str(code))})
-}
-_LOOKS_ANDROID = _EVENT.str.contains("(?i)^(activity_resumed|move_to_foreground)$").any() | (
-    _EVENT.str.contains(r"^\s*\d\d?\s*$").all()
-    & (_EVENT.str.strip_chars() == "1").any()
-    & (_APP.str.contains(r"\w\.\w+\.\w").any() | _EVENT.is_in(["15", "16"]).any() & (_APP == "android").any())
-)
-
-_CLICK = _EVENT.str.contains("(?i)app.?click")
-_CTR_RAD_VALUES = {
-    **{kind: kind for kind in kinds.CONTEXT},
-    "headset_connected": kinds.HEADSET_ON,
-    "headset_disconnected": kinds.HEADSET_OFF,
-    "wifi_connected": kinds.WIFI_ON,
-    "wifi_disconnected": kinds.WIFI_OFF,
-}
-
-_ROW = _APP.str.normalize("NFC").str.strip_chars()
-_APP_USAGE_EVENT = pl.coalesce(
-    *(
-        pl.when(_ROW.str.contains(f"(?i)^({pattern})$")).then(pl.lit(event))
-        for event, pattern in {
-            _UNLOCK: r"Screen on \(unlocked\)|Écran allumé \(déverrouillé\)",
-            kinds.SCREEN_ON: r"(Screen on|Écran allumé)( \(.*\))?",
-            kinds.SCREEN_OFF: r"(Screen off|Écran éteint)( \(.*\))?",
-            OTHER: r"Device (boot|shutdown)|Appareil (allumé|éteint)|Notifications? (envoyées?|posted|sent) \(.*\)"
-            r"|Activity history,.*|Created by App Usage.*",
-        }.items()
-    ),
-    pl.lit(kinds.LAUNCH),
-)
 
 _MIXPANEL = Format(
     "mixpanel",
@@ -162,31 +88,28 @@ _ALL = (
     Format(
         "ctr-rad",
         signs=("EventType", "Timestamp", "Value"),
-        looks=_EVENT.str.contains("(?i)^(app.?click|screen|headset|wifi|install)$").all() | _CLICK.any(),
+        looks=phones.LOOKS_CTR_RAD,
         columns={"user": ("UserID",), "time": ("Timestamp",), "event": ("EventType",), "app": ("Value",)},
-        derive={
-            "event": pl.when(_CLICK).then(pl.lit(kinds.LAUNCH)).otherwise(_lookup(_APP, _CTR_RAD_VALUES)),
-            "app": pl.when(_CLICK).then(_APP),
-        },
+        derive=phones.CTR_RAD,
     ),
-    Format("dumpsys", usual_names=True, derive=_ANDROID, clean=_clean_android),
+    Format("dumpsys", usual_names=True, derive=phones.ANDROID, clean=phones.clean_android),
     Format(
         "app-usage",
         signs=("App name", "Date", "Time", "Duration"),
         foreign=usual("event"),
         columns={"app": ("App name",), "amount": ()},
         usual_names=True,
-        derive={"event": _APP_USAGE_EVENT, "app": pl.when(_APP_USAGE_EVENT == kinds.LAUNCH).then(_APP)},
+        derive=phones.APP_USAGE,
         either_way=True,
-        clean=_clean_app_usage,
+        clean=phones.clean_app_usage,
     ),
-    Format("activitywatch", usual_names=True, clean=_clean_activitywatch),
+    Format("activitywatch", usual_names=True, clean=phones.clean_activitywatch),
     Format(
         "lsapp",
         signs=("user_id", "session_id", "timestamp", "app_name", "event_type"),
-        looks=(_EVENT == "Opened").any(),
+        looks=(pl.col("event") == "Opened").any(),
         usual_names=True,
-        derive={"event": _lookup(_EVENT, {"opened": kinds.LAUNCH})},
+        derive=phones.LSAPP,
     ),
     Format(
         "ga4",
@@ -250,25 +173,26 @@ _ALL = (
             "user": ("userId", "anonymousId"),
             "time": ("timestamp",),
             "event": ("event", "type"),
+            # Only `track` calls name an event; the others go by the name of the call.
             "call": ("type",),
             "id": ("messageId",),
         },
-        derive={"event": pl.coalesce(_EVENT, "call")},
+        derive={"event": pl.coalesce("event", "call")},
         passive=("identify", "alias", "group", "Install Attributed", *_LIFECYCLE),
         times="utc",
     ),
     IQIYI,
     Format(
         "usage-events",
-        looks=_LOOKS_ANDROID,
+        looks=phones.LOOKS_ANDROID,
         columns={
             "event": (*usual("event"), "type", "event_code", "type_code", "code"),
             "app": ("package", "package_name", *usual("app")),
             "amount": (),
         },
         usual_names=True,
-        derive=_ANDROID,
-        clean=_clean_android,
+        derive=phones.ANDROID,
+        clean=phones.clean_android,
     ),
     PLAIN,
 )

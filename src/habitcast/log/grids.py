@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import zipfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 
@@ -18,8 +20,9 @@ Row = Sequence[str | None]
 
 _HEADER_WITHIN = 50
 _MAX_COLUMNS = 16_384
+_MAX_CELLS = 50_000_000
 _KNOWN = frozenset(key(name) for role in USUAL for name in usual(role)) | {"id"}
-_USAGE_EVENT = re.compile(r"\d{13}\n[^\d\n].*\n\d\d?")
+_USAGE_EVENT = re.compile(r"\d{13}\n.*[^\d\n.-].*\n\d\d?")
 
 
 def delimited(name: str, file: Path, start: str, expected: Collection[str]) -> Iterator[Table]:
@@ -67,6 +70,7 @@ def sheets(name: str, file: Path, expected: Collection[str]) -> Iterator[Table]:
     """The sheet of a workbook with the likeliest header, and any others that have the same columns."""
     from fastexcel import FastExcelError
 
+    _check_extent(name, file)
     with explained(name, FastExcelError):
         book = pl.read_excel(
             file.read_bytes(), sheet_id=0, has_header=False, infer_schema_length=0, raise_if_empty=False
@@ -81,6 +85,22 @@ def sheets(name: str, file: Path, expected: Collection[str]) -> Iterator[Table]:
     if found:
         best = max(found, key=lambda scored: scored[0])[1]
         yield from (table for _, table in found if table.columns == best.columns)
+
+
+def _check_extent(name: str, file: Path) -> None:
+    """A sheet is read as a full grid, so one stray cell in a far corner could exhaust memory."""
+    with zipfile.ZipFile(file) as book:
+        for member in (member for member in book.namelist() if "worksheets/" in member):
+            with book.open(member) as sheet:
+                corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"', sheet.read(4096))
+            if (
+                corner
+                and reduce(lambda total, letter: 26 * total + letter - 64, corner[1], 0) * int(corner[2]) > _MAX_CELLS
+            ):
+                raise InputError(
+                    f"A sheet of {name} reaches the cell {(corner[1] + corner[2]).decode()}, past the limit of "
+                    f"{_MAX_CELLS:,} cells. Delete stray cells, or save it as CSV."
+                )
 
 
 def distinct(names: Iterable[object]) -> list[str]:

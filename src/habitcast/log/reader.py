@@ -59,13 +59,16 @@ class _Export:
     def read(self, source: Source) -> EventLog:
         name, files = describe(source)
         named = [self.options[role] for role in USUAL if role in self.options]
-        with closing(open_tables(source, files, [*named, *self.like.get("columns", {}).values()])) as tables:
+        # iQIYI's launch table goes first, since it is what gives the tables beside it their meaning.
+        ordered = sorted(files, key=lambda file: "app_launch_logs" not in file.name)
+        with closing(open_tables(source, ordered, [*named, *self.like.get("columns", {}).values()])) as tables:
             for table in tables:
                 with explained(table.name):
                     self._add(table)
         if not (self.format and (parts := [part for part in self.parts if part.read])):
             raise InputError(f"{name} has no rows. Give a log with a header and at least one event.")
-        log = combine(parts, self.format, self.options, self.like, name)
+        with explained(name):
+            log = combine(parts, self.format, self.options, self.like, name)
         return replace(log, files=files, source=Path(source) if files else None, profile=self.profile)
 
     def _add(self, table: Table) -> None:

@@ -12,7 +12,7 @@ from habitcast.log.options import ReadOptions
 #: The choices that change what a log means, so that a model must be scored as it was trained; and their defaults.
 BINDING: dict[str, Any] = {"timezone": "UTC", "activity": [], "not_activity": [], "ignore_apps": [], "home": []}
 #: The choices that depend on the export at hand, for which a model's are only the default.
-REMEMBERED = ("date_format", "phones", "zero_amounts")
+REMEMBERED = ("date_format", "zero_amounts")
 _ANSWERS = {"phones": ("one", "each"), "zero_amounts": ("active", "inactive")}
 _CLOCKS = {"timestamp": "timestamps", "date": "dates", "day": "day numbers"}
 

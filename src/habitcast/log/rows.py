@@ -8,7 +8,8 @@ import polars as pl
 from habitcast.errors import InputError
 from habitcast.log import cells, times
 from habitcast.log.columns import key
-from habitcast.log.formats import OTHER, Format
+from habitcast.log.formats import Format
+from habitcast.log.phones import OTHER
 from habitcast.log.roles import Roles
 from habitcast.log.table import MALFORMED, Table, column
 
@@ -120,19 +121,31 @@ def _event_id(batch: pl.DataFrame, format: Format, columns: Roles) -> list[pl.Ex
 def parse_times(
     batch: pl.DataFrame, columns: Roles, date_format: str | None, where: str
 ) -> tuple[pl.Series, pl.DataFrame]:
-    """The times as spelled, and as `times.parse` reads them. A date column counts only beside a time of day."""
+    """The times as spelled, and as `times.parse` reads them. A date column is used only beside a time of day."""
     spelled = batch[columns["time"][0]]
     if spelled.dtype.is_nested():
         raise InputError(f"In {where}, the column {spelled.name!r} holds lists. Name a column of times with --time.")
     sample = spelled.drop_nulls().head(20).cast(pl.String).str.strip_chars()
     if columns.get("date") and any(map(times.TIME_OF_DAY.fullmatch, sample)):
         spelled = times.join(batch[columns["date"][0]], spelled).alias(f"{columns['date'][0]},{spelled.name}")
-    elif columns.get("date") and sample.str.contains(r"^\d{1,6}([.,]\d+)?$").any():
+    elif columns.get("date") and _disagree(spelled.head(200), batch[columns["date"][0]].head(200), date_format):
         raise InputError(
             f"In {where}, the time could be in the column {columns['date'][0]!r} or in {spelled.name!r}, "
-            f"which holds numbers such as {sample[0]!r}. Say which with --time."
+            "and they give different days. Say which with --time."
         )
     return spelled, times.parse(spelled, date_format)
+
+
+def _disagree(stamps: pl.Series, dates: pl.Series, date_format: str | None) -> bool:
+    """Whether a date column tells of other days than the times do, and is not just a copy or a day of the month."""
+    stamp, date = (times.parse(values, date_format) for values in (stamps, dates))
+    comparable = (
+        times.is_read(stamp) & times.is_read(date) & ((date["kind"] != times.DAY) | (stamp["kind"] == times.DAY))
+    )
+    gaps = [(one - other).dt.total_hours().abs() for one in stamp.drop("kind") for other in date.drop("kind")]
+    # Zones can put the two up to a day and a half apart.
+    apart = pl.select(pl.min_horizontal(gaps) > 40).to_series().filter(comparable)
+    return bool(apart.sum() > len(apart) / 2)
 
 
 def _tally(rejected: pl.DataFrame, spelled: pl.Series, other: pl.Series, part: Part) -> None:

@@ -2,7 +2,6 @@
 
 import datetime as dt
 import numbers
-import re
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 
@@ -138,7 +137,7 @@ def _times(frame: pl.DataFrame, columns: dict[str, list[str]], log: EventLog, wh
     )
     if not sound.all():
         wanted = "a day number" if log.clock == "day" else "a time such as 2026-03-13 or 2026-03-13 07:05"
-        value = re.sub("^None$", "", str(spelled.filter(~sound)[0]))[:60]
+        value = (spelled.filter(~sound).cast(pl.String)[0] or "")[:60]
         place = f"the column {spelled.name!r} of {where}" if frame.width > 1 else f"{where}, which names no file either"
         raise InputError(f"Cannot use {value!r} in {place}. For {log.name}, give {wanted}.")
     return clock.localise(parsed, log.timezone)
@@ -166,6 +165,10 @@ def _fact(values: pl.Series, where: str) -> pl.Series:
     parsed, unreadable = cells.numbers(pieces["piece"].rename(values.name), where, None)
     if parsed.count() < _NUMERIC * (parsed.count() + len(unreadable)):
         return values
+    if len(unreadable):
+        notice(
+            f"Took {len(unreadable):,} values of {values.name!r} in {where} as missing, such as {unreadable[0][:60]!r}."
+        )
     if pieces.height > len(values):
         parsed = pieces.with_columns(piece=parsed).group_by("index", maintain_order=True).mean()["piece"]
     return parsed.rename(values.name)
