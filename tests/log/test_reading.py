@@ -143,6 +143,6 @@ def test_a_profile_as_people_save_it(save):
 
 
 def test_any_table_stays_text_and_a_ragged_one_is_refused(save):
-    assert read_table(save("app,category\n'=x,007\n")).rows() == [("=x", "007")]
+    assert read_table(save("app,*,^a$\n'=x,007,1\n")).rows() == [("=x", "007", "1")]
     with pytest.raises(InputError, match="more cells"):
         read_table(save("app,category\na,b\nx,y,z\n"))

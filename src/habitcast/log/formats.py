@@ -8,7 +8,7 @@ import polars as pl
 from habitcast.errors import InputError
 from habitcast.log import phones
 from habitcast.log.columns import present, usual
-from habitcast.log.table import Table, column
+from habitcast.log.table import Table
 
 
 @dataclass(frozen=True)
@@ -225,5 +225,5 @@ def fits(format: Format, table: Table) -> bool:
     if not all(found.values()):
         return False
     sample = table.scan([names[0] for names in found.values()]).head(200)
-    roles = {role: column(names[0]).cast(pl.String) for role, names in found.items()}
+    roles = {role: pl.col(names[0]).cast(pl.String) for role, names in found.items()}
     return bool(sample.select(**roles).select(format.looks).collect().item())

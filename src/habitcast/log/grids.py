@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import reduce
 from itertools import islice
 from pathlib import Path
@@ -13,7 +13,7 @@ import polars as pl
 
 from habitcast.errors import InputError
 from habitcast.log.columns import USUAL, key, usual
-from habitcast.log.table import MALFORMED, Table, explained
+from habitcast.log.table import MALFORMED, Table, distinct, explained
 from habitcast.log.unpack import check_lines, scratch
 
 Row = Sequence[str | None]
@@ -101,17 +101,6 @@ def _check_extent(name: str, file: Path) -> None:
                     f"A sheet of {name} reaches the cell {(corner[1] + corner[2]).decode()}, past the limit of "
                     f"{_MAX_CELLS:,} cells. Delete stray cells, or save it as CSV."
                 )
-
-
-def distinct(names: Iterable[object]) -> list[str]:
-    """Column names as text. A repeated one gains marks that `key` ignores, so it still counts as a second match."""
-    seen: dict[str, int] = {}
-    result = []
-    for name in names:
-        text = "" if name is None else str(name).strip()
-        seen[text] = seen.get(text, -1) + 1
-        result.append(text + " " * seen[text])
-    return result
 
 
 def _top(start: str, separator: str) -> list[tuple[list[str], int]]:

@@ -100,6 +100,8 @@ def _load(name: str, text: bytes) -> Any:
 def _paths(value: Any, above: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
     if isinstance(value, dict) and len(above) < _FIELD_DEPTH:
         for field, inner in value.items():
+            if field.startswith(("*", "^")):
+                continue  # Polars would take the name for a pattern.
             yield (*above, field)
             yield from _paths(inner, (*above, field))
 

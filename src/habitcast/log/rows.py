@@ -11,7 +11,7 @@ from habitcast.log.columns import key
 from habitcast.log.formats import Format
 from habitcast.log.phones import OTHER
 from habitcast.log.roles import Roles
-from habitcast.log.table import MALFORMED, Table, column
+from habitcast.log.table import MALFORMED, Table
 
 #: Reasons for which a row is dropped here.
 UNREADABLE, NO_TIME, OTHER_KIND = "unreadable", "with no time", "neither a launch nor context"
@@ -58,7 +58,7 @@ class RowReader:
         part = Part(table.name, columns, list(table.columns), table.separator is not None)
         names = list(dict.fromkeys(name for names in columns.values() for name in names))
         frame = table.scan(names)
-        frame = frame.select(column(name) for name in [*names, MALFORMED] if name in frame.collect_schema())
+        frame = frame.select(pl.col(name) for name in [*names, MALFORMED] if name in frame.collect_schema())
         batches = [self._batch(batch, table, format, part) for batch in frame.collect_batches(chunk_size=_BATCH)]
         if batches:
             part.rows = pl.concat(batches, how="diagonal")

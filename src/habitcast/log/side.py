@@ -9,11 +9,11 @@ import polars as pl
 
 from habitcast.errors import InputError
 from habitcast.log import cells, clock
-from habitcast.log.columns import choose, key, listing, present, usual
+from habitcast.log.columns import choose, listing, present, usual
 from habitcast.log.events import EventLog
 from habitcast.log.paths import DATA_ENDING, exists
 from habitcast.log.rows import parse_times
-from habitcast.log.table import MALFORMED, Table, column, explained
+from habitcast.log.table import MALFORMED, Table, explained
 from habitcast.log.tables import Source, describe, open_tables
 from habitcast.progress import notice
 
@@ -49,16 +49,18 @@ def read_days(as_of: Source, log: EventLog) -> int | pl.DataFrame:
 def read_profile(source: Source, log: EventLog) -> pl.DataFrame:
     """One row for each `user`, the last if it has several: numeric columns as Float64, and the rest as text."""
     names = _id_column(log)
-    profile = _typed(_gather(source, lambda table: _with_user(table, names), names), describe(source)[0])
+    profile = _gather(source, lambda table: profile_of(table, names), names)
     profile = profile.with_columns(_matched(profile["user"], log)).unique("user", keep="last", maintain_order=True)
     if not profile["user"].is_in(log.users.implode()).any():
         notice(f"No user of {log.name} is in the profile, whose ids look like {listing(profile['user'].head(3))}.")
     return profile
 
 
-def profile_of(table: Table) -> pl.DataFrame:
-    """`read_profile`, for a table that came with the log."""
-    return _typed(_with_user(table, []), table.name).unique("user", keep="last", maintain_order=True)
+def profile_of(table: Table, id_names: Sequence[str] = ()) -> pl.DataFrame:
+    """`read_profile` for one table, such as one that came with the log."""
+    frame = _with_user(table, id_names).drop_nulls("user").unique("user", keep="last", maintain_order=True)
+    facts = [_fact(values, table) for values in frame.get_columns()[1:] if not values.dtype.is_nested()]
+    return pl.DataFrame([frame["user"], *facts])
 
 
 def _gather(source: Source, read: Callable[[Table], pl.DataFrame], expected: Collection[str] = ()) -> pl.DataFrame:
@@ -77,14 +79,14 @@ def _gather(source: Source, read: Callable[[Table], pl.DataFrame], expected: Col
 def _whole(table: Table) -> pl.DataFrame:
     frame = table.scan(table.columns).collect()
     text = [name for name, dtype in frame.schema.items() if dtype == pl.String]
-    frame = frame.with_columns(cells.tidy(column(name), table.separator is not None) for name in text)
+    frame = frame.with_columns(cells.tidy(pl.col(name), table.separator is not None) for name in text)
     frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
     if MALFORMED in frame.columns and (broken := frame[MALFORMED].is_not_null()).any():
         raise InputError(
             f"Row {broken.arg_max() + 1:,} of {table.name} is cut short or has more cells than the header. "  # type: ignore[operator]
             "Mend it, and put cells that hold the separator in quotes."
         )
-    return frame.select(column(name) for name in table.columns if name.strip())
+    return frame.select(pl.col(name) for name in table.columns if name.strip())
 
 
 def _id_column(log: EventLog) -> list[str]:
@@ -143,17 +145,7 @@ def _times(frame: pl.DataFrame, columns: dict[str, list[str]], log: EventLog, wh
     return clock.localise(parsed, log.timezone)
 
 
-def _typed(profile: pl.DataFrame, where: str) -> pl.DataFrame:
-    profile = profile.filter(pl.col("user").is_not_null())
-    facts = [
-        _fact(values, where)
-        for values in profile.get_columns()[1:]
-        if key(values.name) and not values.dtype.is_nested()
-    ]
-    return pl.DataFrame([profile["user"], *facts])
-
-
-def _fact(values: pl.Series, where: str) -> pl.Series:
+def _fact(values: pl.Series, table: Table) -> pl.Series:
     """A profile column as numbers if it nearly all is. A list such as 4000;8000 stands for its mean."""
     if values.dtype.is_temporal() and not isinstance(values.dtype, pl.Duration):
         return values.cast(pl.String)
@@ -162,12 +154,12 @@ def _fact(values: pl.Series, where: str) -> pl.Series:
     pieces = values.to_frame("piece").with_row_index()
     if values.dtype == pl.String and values.str.contains(";", literal=True).any():
         pieces = pieces.with_columns(pl.col("piece").str.split(";")).explode("piece")
-    parsed, unreadable = cells.numbers(pieces["piece"].rename(values.name), where, None)
+    parsed, unreadable = cells.numbers(pieces["piece"].rename(values.name), table.name, table.separator)
     if parsed.count() < _NUMERIC * (parsed.count() + len(unreadable)):
         return values
     if len(unreadable):
         notice(
-            f"Took {len(unreadable):,} values of {values.name!r} in {where} as missing, such as {unreadable[0][:60]!r}."
+            f"Took {len(unreadable):,} values of {values.name!r} in {table.name} as missing, such as {unreadable[0][:60]!r}."
         )
     if pieces.height > len(values):
         parsed = pieces.with_columns(piece=parsed).group_by("index", maintain_order=True).mean()["piece"]

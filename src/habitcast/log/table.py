@@ -1,6 +1,6 @@
 """A table whose columns are known before any of them is read."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -29,7 +29,9 @@ class Table:
     def of(cls, name: str, frame: pl.LazyFrame, format: str | None = None, separator: str | None = None) -> "Table":
         """Wrap a frame, with the fields of its structs as columns of their own."""
         frame = flatten(frame)
-        columns = [column for column in frame.collect_schema() if column != MALFORMED]
+        names = [name for name in frame.collect_schema() if name != MALFORMED]
+        columns = distinct(names)
+        frame = frame.rename(dict(zip(names, columns, strict=True)))
         return cls(name, columns, lambda _: frame, format, separator)
 
 
@@ -40,9 +42,15 @@ def flatten(frame: pl.LazyFrame) -> pl.LazyFrame:
     return frame
 
 
-def column(name: str) -> pl.Expr:
-    """`pl.col` for a name from a file, which must not be taken for a pattern."""
-    return pl.col(name) if name != "*" and not name.startswith("^") else pl.col(f"^{pl.escape_regex(name)}$")
+def distinct(names: Iterable[object]) -> list[str]:
+    """Column names that Polars can select by. Spaces, which `key` ignores, set repeats and patterns apart."""
+    seen: dict[str, int] = {}
+    result = []
+    for name in names:
+        text = "" if name is None else str(name).strip()
+        seen[text] = seen.get(text, -1) + 1
+        result.append(" " * text.startswith(("*", "^")) + text + " " * seen[text])
+    return result
 
 
 @contextmanager

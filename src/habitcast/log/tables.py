@@ -13,7 +13,7 @@ import polars as pl
 from habitcast.errors import InputError
 from habitcast.log import dumps, grids, records
 from habitcast.log.paths import find
-from habitcast.log.table import Table, explained, flatten
+from habitcast.log.table import Table, distinct, explained, flatten
 from habitcast.log.unpack import DAMAGE, MIB, Unpacker, head, scratch
 from habitcast.progress import track
 
@@ -73,7 +73,7 @@ def _in_memory(source: Source) -> Table:
     if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
         indexed = [name for name in source.index.names if name is not None and name not in source.columns]
         frame = source.reset_index(indexed) if indexed else source
-        places = {name: place for place, name in enumerate(grids.distinct(frame.columns))}
+        places = {name: place for place, name in enumerate(distinct(frame.columns))}
         return Table(
             "the table",
             list(places),
