@@ -17,13 +17,13 @@ GRAPH, VOCABULARY, VECTORS = "model.onnx", "vocabulary.json", "vectors.json"
 BUILT_IN = Path(__file__).with_name("built-in")
 
 
-def open_graph(graph: bytes) -> onnxruntime.InferenceSession:
+def open_graph(graph: bytes, few_shapes: bool = False) -> onnxruntime.InferenceSession:
     """A session on one thread: the operators are too small to share, so bulk scoring runs blocks side by side."""
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
-    # A plan is kept for each new input shape, and almost every call has one.
-    options.enable_mem_pattern = False
+    # A memory plan is kept for every input shape, which pays only if shapes recur.
+    options.enable_mem_pattern = few_shapes
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
@@ -32,9 +32,9 @@ class OnnxModel:
 
     thread_safe = True
 
-    def __init__(self, saved: Saved) -> None:
+    def __init__(self, saved: Saved, few_shapes: bool = False) -> None:
         self._saved = saved
-        self._session = open_graph(saved.files[GRAPH])
+        self._session = open_graph(saved.files[GRAPH], few_shapes)
         listed = saved.files.get(VOCABULARY)
         self.vocabulary = Vocabulary(**json.loads(listed)) if listed else None
 

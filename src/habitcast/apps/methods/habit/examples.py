@@ -19,6 +19,8 @@ from habitcast.apps.timeline import Timeline
 #: How many candidates an example keeps. Likely ones are drawn more often.
 KEPT = 12
 _UNKNOWN_TIME_SHARE = 0.25
+#: The first so many features are log shares, and together say which candidates are likely.
+_GUIDES = 6
 
 
 class Examples(NamedTuple):
@@ -48,7 +50,7 @@ def examples(timeline: Timeline, targets: Ints, rng: np.random.Generator, device
         apps, query = describe(*tensors(block.inputs(), device))
         arrays = (block.real, block.candidates, block.holds(slot), 1 - rng.random(block.candidates.shape, np.float32))
         real, candidates, right, luck = (torch.from_numpy(array).to(device) for array in arrays)
-        likely = (3 * apps[..., [0, 1, 2, 9, 10]]).exp().sum(-1).pow(0.7) * candidates
+        likely = apps[..., :_GUIDES].exp().sum(-1).pow(0.7) * candidates
         kept, offsets = _draw(likely, right, luck)
         apps = apps.gather(2, kept[..., None].expand(-1, -1, -1, apps.shape[-1]))
         label = torch.where(right.any(-1), 0, KEPT)

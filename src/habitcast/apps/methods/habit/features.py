@@ -5,17 +5,21 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import embedding, pad
 
 from habitcast.apps.inputs import CANDIDATE, INSTALLED, NONE, TIME_KNOWN
-from habitcast.apps.methods.habit.weightings import FACTS, WEIGHTINGS, Tally
+from habitcast.apps.methods.habit.facts import FACTS, SPANS, Moments, log_seconds, moments
+from habitcast.apps.methods.habit.weightings import WEIGHTINGS, Tally
 
 ROLES = 3
-APP_FEATURES = 2 * len(WEIGHTINGS) + ROLES + 10
-QUERY_FEATURES = len(WEIGHTINGS) + 19
-_HOUR_MS = 3_600_000
-_DAY_MS = 24 * _HOUR_MS
-_LONGEST_MS = 60.0 * _DAY_MS
+APP_FEATURES = 2 * len(WEIGHTINGS) + ROLES + 5
+#: How many launches' worth of the app's overall share is added to each weighting.
+_SMOOTHING = 0.2
+#: Features are logs of about this spread, and are shifted so as to lie around zero.
+SPREAD = 3.0
+#: A query's features: each weighting's total, the candidate count, the facts that name no app, spans, `time_known`.
+_QUERY_SCALES = [1 / SPREAD] * (len(WEIGHTINGS) + 1) + [2 / n for n in list(FACTS.values())[2:]] + [0.2] * SPANS + [1]
+QUERY_FEATURES = len(_QUERY_SCALES)
 
 
 class Features(NamedTuple):
@@ -33,148 +37,57 @@ class Describe(nn.Module):
         self.tally = Tally()
 
     def forward(self, launches: Tensor, queries: Tensor, apps: Tensor) -> Features:
-        count, slots = apps.shape[1:3]
-        # Three launches of padding: every launch then has one before it, and no part of the history is empty.
-        launches = pad(launches, (0, 0, 3, 0), value=NONE)
-        history = launches.shape[1] - 1
-        moments = torch.cat([launches[:, 1:], queries[..., :7]], 1).transpose(1, 2)
-        time, offset, screen_on, screen_off, headset, wifi, _ = moments.unbind(1)
-        app, launch_time, launch_screen = launches[..., 6], launches[..., 0], launches[..., 2]
+        # With two launches of padding, every launch has one before it and no part of the history is empty.
+        launches = pad(launches, (0, 0, 2, 0), value=NONE)
+        _, count, slots, _ = apps.shape
+        past = moments(launches, queries, count)
+        number = torch.arange(launches.shape[1], device=apps.device)
+        seen = number[-count:]
+        causal = (seen[:, None] >= seen).float()
+        clocks = torch.cat([torch.cat([number, seen]).expand_as(past.time), past.time], 1)
+        sums = self.tally(past.facts, clocks, *_votes(past, count, slots), causal)
 
-        run = (app != _shift(app)).long().cumsum(1)
-        run_app = torch.full_like(pad(app, (0, 3)), NONE).scatter_reduce(1, run + 2, app, "amax")
-        second, third = run_app.gather(1, run + 1), run_app.gather(1, run)
-        session = (launch_screen == _shift(launch_screen)).long()
-        depth = 1 + session * (1 + _shift(session).relu())
-        after = torch.stack([app, second, third, (app == _shift(app)).long(), depth, launch_time, launch_screen], 1)
-        before = torch.cat([after[..., :-1], after[..., -count:]], 2)
-        last_time, last_screen = before[:, 5], before[:, 6]
-        last, second, third, repeated, depth = before[:, :5].float().unbind(1)
+        # Every launch has one of the three roles or none, so those votes add up to all.
+        total = sums[..., slots:].sum(-1, keepdim=True) + _SMOOTHING
+        uses = sums[:, :1] + 0.1
+        prior = uses * (_SMOOTHING / (total[:, :1] + 2))
+        shares = ((sums + prior) * (math.exp(SPREAD) / total)).log().transpose(1, 2)
+        role = past.roles[..., -count:].transpose(1, 2)[..., None] == torch.arange(slots, device=apps.device).float()
+        role = role.float()
+        own = _last_use(past, number, seen, causal, apps[..., INSTALLED], uses[..., :slots]).transpose(1, 2)
+        described = torch.cat([shares[..., :slots], shares[..., slots:-1] @ role, role * SPREAD, own], 2)
 
-        bounced = (third == last).float()
-        dark = screen_off > screen_on
-        position = depth * ((screen_on == last_screen) & ~dark)
-        gap = _log_seconds(time - last_time)
-        local = time + offset
-        day = local // _DAY_MS
-        hour = (local - day * _DAY_MS).float() / _HOUR_MS
-        weekend = ((day + 3) % 7 > 4).float()
-        facts = {
-            "last": last,
-            "second": second,
-            "third": third,
-            "repeated": repeated,
-            "bounced": bounced,
-            "position": position,
-            "gap": (gap * 0.7).floor(),
-            "fine_gap": (gap * 2.9).floor(),
-            "hour": (hour / 2).floor(),
-            "later_hour": ((hour + 1) / 2).floor() % 12,
-            "quarter": (hour * 4).floor(),
-            "daypart": (hour / 6).floor(),
-            "weekend": weekend,
-            "headset": headset.float(),
-            "wifi": wifi.float(),
-        }
-
-        chosen = app[:, 1:]
-        roles = torch.stack([last, second, third - (third + 2) * bounced], 2)
-        valid = (chosen >= 0).float()[..., None]
-        votes = torch.cat(
-            [
-                valid.new_zeros(1).expand(chosen.shape[0], history, slots),
-                (roles[:, :history] == chosen[..., None]) * valid,
-            ],
-            2,
-        )
-        votes = votes.scatter(2, chosen.relu()[..., None], valid)
-        number = torch.arange(1, history + 1, device=app.device)
-        clocks = torch.stack([torch.cat([number, number[-count:]]).expand_as(time), time], 1)
-        sums = self.tally(torch.stack([facts[name] for name in FACTS], 1), clocks, votes).transpose(1, 2)
-
-        total = sums[..., :slots].sum(-1, keepdim=True)
-        prior = (sums[:, :, :1] + 0.1) / (total[:, :, :1] + 2)
-        shares = ((sums + 0.3 * prior) / (total + 0.3)).log() / 3 + 1
-        slot = torch.arange(slots, device=app.device)
-        role = (roles[:, history:, :, None] == slot).float()
-
-        latest, previous = _last_two(chosen, votes[:, -count:, :slots])
-        now = time[:, history:, None]
-
-        def at(values: Tensor, index: Tensor) -> Tensor:
-            return values.gather(1, index.flatten(1)).view_as(index)
-
-        seen = number[-count:, None]
-        used, reused = (latest > 0).float(), (previous > 0).float()
-        used_at = at(launch_time, latest)
-        age = _log_seconds(now - used_at)
-        interval = _log_seconds(used_at - at(launch_time, previous))
-        ended = torch.where(latest == seen, now, at(launch_time, torch.minimum(latest + 1, seen)))
-        uses = sums[:, :, 0, :slots]
-        installed = apps[..., INSTALLED]
-        own = [
-            used,
-            age * used / 5 - 1.5,
-            (seen - latest + 1).float().log() * used / 3 - 1,
-            _log_seconds(ended - used_at) * used / 4 - 1,
-            interval * reused / 5 - 1.5,
-            (-4 * (age - interval).abs()).clamp(min=-30.0).exp() * reused,
-            (seen - previous + 1).float().log() * reused / 3 - 1,
-            uses.log1p() / 2 - 1,
-            (at(launch_screen, latest) == screen_on[:, history:, None]) * used,
-            (math.log1p(_LONGEST_MS / 1000) - _log_seconds(now - installed)) * (installed != NONE) / 5,
-        ]
-        described = torch.cat([shares[..., :slots], shares[..., slots:] @ role, role, torch.stack(own, 2)], 2)
-
-        candidate = apps[..., CANDIDATE].float()
-        lit = (screen_on != NONE).float()
-        angle = hour * (math.pi / 12)
-        context = [
-            gap / 4 - 1,
-            (-gap).exp(),
-            lit,
-            _log_seconds(time - screen_on) * lit / 4,
-            _log_seconds((screen_on - screen_off).abs()) * lit / 4,
-            _log_seconds((screen_off - last_time).relu()) * lit / 4,
-            dark.float(),
-            (position == 0).float(),
-            position / 3,
-            repeated,
-            bounced,
-            angle.sin(),
-            angle.cos(),
-            weekend,
-            headset.float(),
-            wifi.float(),
-        ]
-        extra = [
-            queries[..., TIME_KNOWN].float(),
-            candidate.sum(-1).log1p() / 2 - 1.5,
-            (used - reused).sum(-1).log1p() - 1.5,
-        ]
-        query = [(total[..., 0] + 0.1).log() / 3 - 0.5, torch.stack([c[:, history:] for c in context] + extra, 2)]
-        return Features(described.transpose(2, 3), torch.cat(query, 2))
+        sizes = torch.cat([total[..., 0], apps[..., CANDIDATE].float().sum(-1)[:, None] + 1], 1).log()
+        context = torch.cat([sizes, past.facts[..., -count:][:, 2:], past.spans], 1).transpose(1, 2)
+        query = torch.cat([context, queries[..., TIME_KNOWN:].float()], 2) * context.new_tensor(_QUERY_SCALES) - 0.7
+        return Features(described.transpose(2, 3), query)
 
 
-def _shift(values: Tensor) -> Tensor:
-    return pad(values[:, :-1], (1, 0), value=NONE)
+def _votes(past: Moments, count: int, slots: int) -> tuple[Tensor, Tensor]:
+    """The old and the new launches as [C + 4] zeros and ones: the app, and the first role that it had or else none."""
+    column = torch.arange(slots + (ROLES + 1), device=past.app.device)
+    one_hot = (column[:, None] == column).float()
+    table = pad((one_hot[:slots, None] + one_hot[slots:]).view(-1, column.shape[0]), (0, 0, ROLES + 1, 0))
+    first, second, third = (past.roles - past.app.float()).abs().clamp(max=1.0).split([1, 1, 1], 1)
+    row = ((past.app + 1) * (ROLES + 1) + (first * (1 + second * (1 + third))).long())[:, 0]
+    return embedding(row[:, : -2 * count], table), embedding(row[:, -2 * count : -count], table)
 
 
-def _log_seconds(milliseconds: Tensor) -> Tensor:
-    return (milliseconds.float().clamp(0.0, _LONGEST_MS) / 1000).log1p()
+def _last_use(past: Moments, number: Tensor, seen: Tensor, causal: Tensor, installed: Tensor, uses: Tensor) -> Tensor:
+    """[U, 5, Q, C]: time since each slot's last launch, its dwell then, time since install, launches since, count."""
+    users, count, slots = installed.shape
+    column = past.app[..., :-count] + 1
+    old, new = column[..., :-count], column[..., -count:]
+    latest = number.new_zeros(users, 1, slots + 1).scatter_reduce(2, old, number[:-count].expand_as(old), "amax")
+    new, visible = torch.broadcast_tensors(new, seen * causal.long())
+    latest = latest.repeat(1, count, 1).scatter_reduce(2, new, visible, "amax")[:, None, :, 1:]
 
-
-def _last_two(app: Tensor, recent: Tensor) -> tuple[Tensor, Tensor]:
-    """The numbers, from 1, of each slot's last two launches before each query; 0 for none."""
-    users, count, slots = recent.shape
-    number = torch.arange(1, app.shape[1] + 1, device=app.device).float()
-    old, old_number = app[:, :-count] + 1, number[:-count].expand(users, -1)
-    none = number.new_zeros(users, slots + 1)
-    latest = none.scatter_reduce(1, old, old_number, "amax")
-    previous = none.scatter_reduce(1, old, old_number * (latest.gather(1, old) > old_number), "amax")
-    latest, previous = latest[:, None, 1:], previous[:, None, 1:]
-    uses = recent.cumsum(1)
-    since = (uses @ recent.transpose(1, 2)) - (uses * recent).sum(-1)[:, None]
-    new_latest, new_previous = (((since == n) * number[-count:]).tril() @ recent for n in (0, 1))
-    previous = torch.maximum(torch.maximum(new_previous, previous), torch.minimum(new_latest, latest))
-    return torch.maximum(new_latest, latest).long(), previous.long()
+    seen, now = seen[:, None], past.time[..., -count:][..., None]
+    # The launch after the last one that a query sees is the query itself.
+    index = torch.cat([latest, torch.where(latest == seen, seen + count, latest + 1)], 1)
+    used, left = past.time.gather(2, index.view(users, 1, -1)).view_as(index).split([1, 1], 1)
+    spans = log_seconds(torch.cat([now - used, left - used, now - installed[:, None]], 1))
+    own = torch.cat([spans, torch.cat([(seen - latest + 1).float(), uses], 1).log()], 1)
+    # For an app with no launch in the window, dwell and launches since would be measured from the padding.
+    kept, scale, shift = own.new_tensor([[1, 0, 1, 0, 1], [0.6, 0.8, 0.6, 1, 1], [6, 3, 9, 3, 2]])[..., None, None]
+    return own * torch.maximum((latest > 0).float(), kept) * scale - shift

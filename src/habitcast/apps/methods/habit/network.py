@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from habitcast.apps.inputs import CANDIDATE
-from habitcast.apps.methods.habit.features import APP_FEATURES, QUERY_FEATURES, Describe, Features
+from habitcast.apps.methods.habit.features import APP_FEATURES, QUERY_FEATURES, SPREAD, Describe, Features
 
 #: A logit that takes no share of a softmax.
 ABSENT = -1e4
@@ -15,15 +15,20 @@ class Scorer(nn.Module):
 
     def __init__(self, hidden: int) -> None:
         super().__init__()
-        self.query = nn.Sequential(nn.Linear(QUERY_FEATURES, hidden), nn.ReLU(), nn.Linear(hidden, hidden + 1))
+        self.sizes = [1, hidden, APP_FEATURES]
+        self.query = nn.Sequential(nn.Linear(QUERY_FEATURES, hidden), nn.SiLU(), nn.Linear(hidden, sum(self.sizes)))
         self.apps = nn.Linear(APP_FEATURES, hidden, bias=False)
-        self.head = nn.Sequential(nn.ReLU(), nn.Linear(hidden, hidden // 2), nn.ReLU(), nn.Linear(hidden // 2, 1))
+        self.head = nn.Sequential(nn.SiLU(), nn.Linear(hidden, hidden // 2), nn.SiLU(), nn.Linear(hidden // 2, 1))
 
     def forward(self, features: Features, offsets: Tensor) -> Tensor:
-        """[..., C + 1] logits: each candidate's plus its offset, then that of an app not among them."""
-        query = self.query(features.query)
-        logits = self.head(self.apps(features.apps) + query[..., None, 1:])[..., 0]
-        return torch.cat([logits + offsets, query[..., :1]], -1)
+        """[..., C + 1] logits: each candidate's plus its offset, then that of an app not among them.
+
+        The query biases the hidden layer, and also says how far to trust each feature directly.
+        """
+        other, bias, trust = self.query(features.query).split(self.sizes, -1)
+        hidden = features.apps @ (self.apps.weight.T / SPREAD) + bias.unsqueeze(-2)
+        logits = self.head(hidden) + features.apps @ (trust / SPREAD**2).unsqueeze(-1)
+        return torch.cat([logits[..., 0] + offsets, other], -1)
 
 
 class HabitNetwork(nn.Module):
