@@ -47,7 +47,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for title, activity in (("Activity", True), ("Other events", False)):
         events = (event for event in facts["events"] if event["activity"] == activity)
         yield title, _some(f"{event['event']!r} {event['rows']:,}" for event in events)
-    yield "Span", f"{facts['first_day']} to {facts['last_day']}, with {facts['complete_days']:,} complete days"
+    yield "Span", f"{facts['first_day']} to {facts['last_day']}; complete days: {facts['complete_days']:,}"
     yield "Time zone", facts["timezone"]
     complete = "complete" if facts["last_day_complete"] else "incomplete"
     yield "Last day", f"{complete}; the last complete day is {_some([facts['last_complete_day']])}"

@@ -50,10 +50,7 @@ def read_profile(source: Source, log: EventLog) -> pl.DataFrame:
     """One row for each `user`, the last if it has several: numeric columns as Float64, and the rest as text."""
     names = _id_column(log)
     profile = _gather(source, lambda table: profile_of(table, names), names)
-    profile = profile.with_columns(_matched(profile["user"], log)).unique("user", keep="last", maintain_order=True)
-    if not profile["user"].is_in(log.users.implode()).any():
-        notice(f"No user of {log.name} is in the profile, whose ids look like {listing(profile['user'].head(3))}.")
-    return profile
+    return profile.with_columns(_matched(profile["user"], log)).unique("user", keep="last", maintain_order=True)
 
 
 def profile_of(table: Table, id_names: Sequence[str] = ()) -> pl.DataFrame:
@@ -158,9 +155,7 @@ def _fact(values: pl.Series, table: Table) -> pl.Series:
     if parsed.count() < _NUMERIC * (parsed.count() + len(unreadable)):
         return values
     if len(unreadable):
-        notice(
-            f"Took {len(unreadable):,} values of {values.name!r} in {table.name} as missing, such as {unreadable[0][:60]!r}."
-        )
+        notice(f"In {table.name}, took values of {values.name!r} such as {unreadable[0][:60]!r} as missing.")
     if pieces.height > len(values):
         parsed = pieces.with_columns(piece=parsed).group_by("index", maintain_order=True).mean()["piece"]
     return parsed.rename(values.name)

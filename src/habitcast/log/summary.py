@@ -69,8 +69,6 @@ def _obstacles(log: EventLog, days: Calendar) -> dict[str, str | None]:
     apps = retention = None
     if not launches.item():
         apps = "no launch names an app"
-    elif log.clock != "timestamp":
-        apps = "launches have no time of day"
     if not log.events["active"].any():
         retention = "no row counts as activity"
     elif days.days < _DAYS_TO_TRAIN:
