@@ -93,6 +93,10 @@ def test_a_file_as_people_save_it(name, save):
     assert read(save(VARIANTS[name], "my files [2]/log.CSV")).events.rows() == EXPECTED
 
 
+def test_a_quote_within_a_bare_cell_is_text(save):
+    assert read(save('time\tapp\n1\t5" Ruler\n2\tMail\n')).apps.to_list() == ['5" Ruler', "Mail"]
+
+
 def test_a_spreadsheet_with_dates_and_times_of_day(save):
     apart = TABLE.with_columns(pl.col("time").dt.time(), date=pl.col("time").dt.date())
     assert read(save(written(apart.write_excel))).events.rows() == EXPECTED
@@ -107,6 +111,7 @@ def test_a_spreadsheet_with_dates_and_times_of_day(save):
         TABLE.cast({"user": pl.Categorical}),
         TABLE.to_arrow(),
         TABLE.to_pandas(),
+        TABLE.to_pandas().assign(time=lambda table: table["time"].dt.tz_localize("UTC").dt.tz_convert("+05:30")),
         TABLE.to_pandas().set_index("time").astype({"app": "category"}),
         TABLE.to_pandas().assign(user=pd.Series(["007", 7], dtype=object), unused=[{}, 3]),
     ],

@@ -122,6 +122,7 @@ def test_days_as_values_and_tables(save):
         (5, dated, "such as"),
         ("soon", dated, "'soon'"),
         ("gone.csv", dated, "no data file"),
+        ("", dated, "path is empty"),
     ]:
         with pytest.raises(InputError, match=message):
             read_days(as_of, log)

@@ -23,6 +23,8 @@ STAMPS = {
             "%m/%d/%Y %I:%M:%S %p",
             "%d-%b-%Y %H:%M:%S",
             "%B %d, %Y at %I:%M:%S%p",
+            "%Y-%m-%d %H:%M:%S,000",
+            "%a %b %d %H:%M:%S %Y",
             "%a, %d %b %Y %H:%M:%S GMT",
         )
     },
@@ -133,6 +135,10 @@ def test_days_are_cut_in_the_zone(zone, day):
 def test_gaps_stay_true_across_a_clock_change(clock, minutes):
     log = read(pl.DataFrame({"time": clock}), timezone="Europe/Paris")
     assert log.events["time"].diff().dt.total_minutes().drop_nulls().to_list() == minutes
+
+
+def test_a_date_format_takes_pythons_fractions():
+    assert times(["01|03|2025 10:00:00.25"], date_format="%d|%m|%Y %H:%M:%S.%f")[0].microsecond == 250_000
 
 
 def test_a_date_whose_midnight_the_clocks_skipped():

@@ -56,10 +56,11 @@ def delimited(name: str, file: Path, start: str, expected: Collection[str]) -> I
         )
         return Table.of(name, frame, format, separator)
 
-    if not re.search(rf'(?m)^(?:[^"\n]*|"[^"\n]*")[{separator}] +"[^{separator}\r\n]', start):
+    loose_quote = rf'(?m)^[^"\n]*[^"\n{separator}]"|"[{separator}] +"[^{separator}\r\n]'
+    if '"' not in start or not re.search(loose_quote, start):
         yield table(file)
         return
-    # Polars takes a quote after a space for part of the text, so the standard library takes such spaces out.
+    # Polars cannot take a quote after a space or within a bare cell. The standard library can, and writes it properly.
     with scratch() as copy, explained(name, csv.Error):
         with file.open(encoding="utf-8", newline="") as text, copy.open("w", encoding="utf-8", newline="") as out:
             csv.writer(out, delimiter=separator).writerows(csv.reader(text, delimiter=separator, skipinitialspace=True))

@@ -15,6 +15,8 @@ _ASIDE = re.compile(r"[._].*|~\$.*|readme.*|licen[cs]e.*|.*manifest\.json", re.I
 
 def find(source: PathLike) -> list[Path]:
     """The files of a log, in the order of their names."""
+    if not os.fspath(source):
+        raise InputError("A path is empty. Give a file, a folder of exports or a quoted glob.")
     path = Path(source).expanduser()
     if exists(path) and not path.is_dir():
         return [path]

@@ -87,7 +87,9 @@ def _in_memory(source: Source) -> Table:
 
 
 def _from_pandas(values: Any) -> pl.Series:
-    if values.dtype != object and find_spec("pyarrow"):
+    if getattr(values.dtype, "tz", None):
+        values = values.dt.tz_convert("UTC")  # Polars has no zones that are a bare offset.
+    if values.dtype != object and not str(values.dtype).startswith("period") and find_spec("pyarrow"):
         return pl.Series(pl.from_pandas(values))
     # An object column may mix numbers with text, and without PyArrow, Polars takes few of pandas' other types.
     return pl.Series(values.convert_dtypes().astype("string").to_numpy(object, na_value=None).tolist(), dtype=pl.String)

@@ -40,6 +40,12 @@ _DATES = {
     rf"00?([- /]){_MONTH}\1(?:00)": r"%d\1%B\1%y",
     rf"{_MONTH}(\.? |-)00?(,? |-)0000": r"%B\1%d\2%Y",
 }
+#: What `strptime` cannot take: p.m., a decimal comma, and the year at the end, as C and Java print it.
+_REWRITES = {
+    r"(?i)([ap])\. ?m\.$": "${1}M",
+    r"(:\d\d),(\d)": "$1.$2",
+    r"^(\w{3} \w{3}) +(\d\d?) (\d\d:.+) (\d{4})$": "$1 $2 $4 $3",
+}
 
 
 def parse(values: pl.Series, date_format: str | None = None) -> pl.DataFrame:
@@ -106,13 +112,17 @@ def _from_numbers(numbers: pl.Series) -> pl.DataFrame:
 
 def _from_text(text: pl.Series, date_format: str | None) -> pl.DataFrame:
     """Try the first value's spelling on every row, which nearly always ends the work; then those of the rest."""
+    # Polars spells a decimal fraction in its own way, and would take Python's for nanoseconds.
+    date_format = date_format and date_format.replace(".%f", "%.f")
     first = date_format or next(_spellings(text.head(100).drop_nulls().head(1)), "%F")
     parsed = _apply(text, first, date_format)
     done = is_read(parsed)
     if (done | text.is_null()).all():
         return parsed
     pieces = [parsed.with_row_index().filter(done)]
-    tidy = pl.col("text").str.normalize("NFKC").str.strip_chars().str.replace(r"(?i)([ap])\. ?m\.$", "${1}M")
+    tidy = pl.col("text").str.normalize("NFKC").str.strip_chars()
+    for pattern, replacement in _REWRITES.items():
+        tidy = tidy.str.replace(pattern, replacement)
     pending = text.to_frame("text").with_row_index().filter(~done).with_columns(tidy)
     for spelling in [first, *_spellings(pending["text"])]:
         parsed = _apply(pending["text"], spelling, date_format)
