@@ -1,0 +1,68 @@
+"""The two rules that a learned method has to beat. Under another horizon, a "week" is that many days."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from habitcast.retention.activity import Array, Rows
+from habitcast.retention.distribution import Levels
+from habitcast.retention.methods.base import Forecast, Forecaster, Method
+from habitcast.retention.sampling import draw
+from habitcast.retention.task import Task
+
+_FILE = "levels.json"
+_SAMPLE = 50_000
+
+
+@dataclass(frozen=True)
+class Rule(Method):
+    """A weighted sum of the last weeks' counts. Only its probabilities are learned, from the outcomes at each value."""
+
+    is_rule = True
+    #: The latest week's first.
+    weights: ClassVar[tuple[float, ...]]
+
+    def days(self, task: Task, rows: Rows) -> Array:
+        """The rule's forecast for any rows."""
+        week = task.facts.horizon
+        counts = [task.activity.count(rows, 1 - week * (ago + 1), -week * ago) for ago in range(len(self.weights))]
+        return np.round(np.dot(self.weights, counts), 6)
+
+    def fit(self, task: Task, seed: int) -> Forecaster:
+        rows, weight = draw(task, _SAMPLE, seed)
+        return _Fitted(self, Levels.fit(self.days(task, rows), task.labels(rows), task.facts.horizon, weight))
+
+    def load(self, files: Mapping[str, bytes]) -> Forecaster:
+        return _Fitted(self, Levels.load(files[_FILE]))
+
+    def history(self, horizon: int) -> int:
+        return len(self.weights) * horizon
+
+
+@dataclass(frozen=True)
+class LastWeek(Rule):
+    """Next week repeats the last."""
+
+    weights = (1.0,)
+
+
+@dataclass(frozen=True)
+class FourWeeks(Rule):
+    """The last four weeks, the recent ones counting more."""
+
+    weights = (0.4, 0.3, 0.2, 0.1)
+
+
+@dataclass(frozen=True)
+class _Fitted(Forecaster):
+    rule: Rule
+    levels: Levels
+
+    def forecast(self, task: Task) -> Forecast:
+        days = self.rule.days(task, task.rows)
+        return Forecast(days, self.levels(days))
+
+    def files(self) -> dict[str, bytes]:
+        return {_FILE: self.levels.dump()}

@@ -1,0 +1,157 @@
+"""A trained retention model: training it, saving it, and forecasting a batch of users with it."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from habitcast import folder
+from habitcast.atomic import PathLike
+from habitcast.errors import InputError
+from habitcast.log.options import ReadOptions
+from habitcast.log.reader import Source, read
+from habitcast.output import check_output
+from habitcast.progress import notice
+from habitcast.retention.answers import CORE, answer
+from habitcast.retention.methods import DEFAULT, registered_name, resolve
+from habitcast.retention.methods.base import Forecaster, Method
+from habitcast.retention.preparing import AsOf, Profile, prepare
+from habitcast.retention.sampling import some_users
+from habitcast.retention.segments import standing
+from habitcast.retention.task import HORIZON, Facts, Task
+from habitcast.settings import Settings
+
+_TASK = "retention"
+_REFERENCE_USERS, _QUANTILES = 20_000, 500
+
+
+@dataclass(frozen=True)
+class Model:
+    """A fitted method, with what it must remember of its training."""
+
+    method: Method
+    forecaster: Forecaster
+    #: Of the training log. Its data ended on `facts.last_day`.
+    facts: Facts
+    #: How that log was read.
+    reading: dict[str, Any]
+    #: For each profile column it was given, whether it held numbers.
+    profile: dict[str, bool]
+    #: Evenly spaced quantiles of the churn probability at training, which fix what a risk percentile means.
+    risk_quantiles: list[float]
+
+    @classmethod
+    def of(cls, method: Method, forecaster: Forecaster, task: Task, reading: dict[str, Any], seed: int) -> "Model":
+        """Complete a fit. The scored users of `task` stand for the population in risk percentiles."""
+        churn = answer(forecaster, some_users(task, _REFERENCE_USERS, seed))[0]["churn_probability"].to_numpy()
+        quantiles = np.quantile(churn, (np.arange(_QUANTILES) + 0.5) / _QUANTILES, method="inverted_cdf")
+        schema = {} if task.profile is None or method.is_rule else task.profile.schema
+        profile = {name: dtype.is_numeric() for name, dtype in schema.items()}
+        return cls(method, forecaster, task.facts, reading, profile, quantiles.tolist())
+
+    def save(self, out: PathLike) -> None:
+        """Write the model's folder."""
+        if (name := registered_name(self.method)) is None:
+            raise InputError(f"{type(self.method).__name__} is not a registered method, so it could not be loaded.")
+        manifest = {
+            "method": name,
+            "settings": vars(self.method),
+            "trained_through": str(self.facts.day_label(self.facts.last_day)),
+            "history_days": self.history,
+            "facts": dataclasses.asdict(self.facts),
+            "reading": self.reading,
+            "profile": self.profile,
+            "risk_quantiles": self.risk_quantiles,
+        }
+        folder.save(out, _TASK, manifest, self.forecaster.files())
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Model":
+        """Read a folder that `save` wrote."""
+        saved = folder.load(path, _TASK)
+        manifest = saved.manifest
+        (method,) = resolve([manifest["method"]], manifest["settings"]).values()
+        facts = Facts(**{**manifest["facts"], "outages": tuple(manifest["facts"]["outages"])})
+        remembered = (manifest[key] for key in ("reading", "profile", "risk_quantiles"))
+        return cls(method, method.load(saved.files), facts, *remembered)
+
+    @property
+    def history(self) -> int:
+        """How many days of log it learned to expect."""
+        return min(self.method.history(self.facts.horizon), self.facts.days)
+
+    def admit(self, task: Task) -> Task:
+        """Refuse a task that lacks what the model learned from, and give its profile the types seen in training."""
+        facts = task.facts
+        if facts.days < self.history / 2:
+            raise InputError(
+                f"The log has {facts.days} complete days, and the model reads the last {self.history}: everyone would "
+                "look new. Give the earlier days too, such as the whole folder of shards."
+            )
+        if facts.clock != self.facts.clock and not self.method.is_rule:
+            raise InputError(
+                f"The model learned from a log whose times are each a {self.facts.clock}, and here each is a "
+                f"{facts.clock}. Export the log as before, or train again."
+            )
+        if self.facts.amounts and not facts.amounts and not self.method.is_rule:
+            raise InputError("The model learned from amounts, and the log has none. Name their column with --amount.")
+        if missing := [name for name in self.profile if task.profile is None or name not in task.profile.columns]:
+            raise InputError(f"The model learned from the profile column {missing[0]!r}. Give a --profile that has it.")
+        if facts.last_day < self.facts.last_day:
+            notice(
+                f"The model learned from days up to {self.facts.day_label(self.facts.last_day)}, after the as-of day, "
+                "so these forecasts are no fair test of it. Without --model, training stops at the as-of day too."
+            )
+        if task.profile is None or not self.profile:
+            return dataclasses.replace(task, profile=None)
+        typed = [_as_trained(task.profile[name], numeric) for name, numeric in self.profile.items()]
+        return dataclasses.replace(task, profile=pl.DataFrame(typed))
+
+    def score(self, task: Task) -> pl.DataFrame:
+        """Forecast one batch of users: every column of `predict` but the reasons."""
+        users, answers = standing(task, task.rows), answer(self.forecaster, task)[0]
+        churn = answers["churn_probability"].to_numpy()
+        below = np.searchsorted(self.risk_quantiles, churn) + np.searchsorted(self.risk_quantiles, churn, "right")
+        return users.hstack(answers).select(
+            "user",
+            "as_of",
+            *CORE,
+            pl.Series("risk_percentile", below * 50 / len(self.risk_quantiles)),
+            *users.columns[2:],
+            pl.lit(task.facts.horizon, pl.Int8).alias("horizon"),
+            *answers.columns[len(CORE) :],
+        )
+
+
+def train(
+    log: Source,
+    *,
+    method: str | Method = DEFAULT,
+    profile: Profile = None,
+    as_of: AsOf = None,
+    horizon: int = HORIZON,
+    settings: Settings | None = None,
+    seed: int = 0,
+    out: PathLike | None = None,
+    **options: Unpack[ReadOptions],
+) -> Model:
+    """Train on everything known on the as-of day, and save the model to the folder `out` if one is given."""
+    (chosen,) = resolve([method], settings).values()
+    if out is not None:
+        check_output(out, log, profile, as_of)
+        folder.check_target(out)
+    events = read(log, **options)
+    task = prepare(events, as_of=as_of, profile=profile, horizon=horizon)
+    model = Model.of(chosen, chosen.fit(task, seed), task, events.reading, seed)
+    if out is not None:
+        model.save(out)
+    return model
+
+
+def _as_trained(column: pl.Series, numeric: bool) -> pl.Series:
+    if numeric:
+        return column.cast(pl.Float64, strict=False)
+    # A column of mixed codes reads as numbers when this file happens to hold only the numeric ones.
+    return column.cast(pl.String).str.strip_suffix(".0") if column.dtype.is_numeric() else column

@@ -1,0 +1,110 @@
+"""`predict`: a forecast for every user, or the list of those worth winning back."""
+
+from collections.abc import Sequence
+from typing import Unpack
+
+import numpy as np
+import polars as pl
+
+from habitcast.atomic import PathLike
+from habitcast.errors import InputError
+from habitcast.log.options import ReadOptions
+from habitcast.log.reader import Source, read
+from habitcast.output import check_table_output, write_table
+from habitcast.progress import track
+from habitcast.retention.answers import reasons
+from habitcast.retention.methods import DEFAULT, resolve
+from habitcast.retention.methods.base import Method
+from habitcast.retention.model import Model
+from habitcast.retention.preparing import AsOf, Profile, prepare
+from habitcast.retention.segments import RECENT, SEGMENTS
+from habitcast.retention.task import HORIZON, Task
+from habitcast.settings import Settings
+
+
+def predict(
+    log: Source,
+    *,
+    model: Model | PathLike | None = None,
+    method: str | Method | None = None,
+    profile: Profile = None,
+    as_of: AsOf = None,
+    horizon: int | None = None,
+    settings: Settings | None = None,
+    seed: int = 0,
+    active_within: int | None = None,
+    segment: str | Sequence[str] = (),
+    top: int | None = None,
+    out: PathLike | None = None,
+    submission: bool = False,
+    **options: Unpack[ReadOptions],
+) -> pl.DataFrame:
+    """Forecast each user's active days after the as-of day. Without `model`, train `method` on the log first.
+
+    Any of `active_within`, `segment` and `top` makes it a win-back list, riskiest first. With `submission`, `out`
+    gets only the user and the forecast, with no header.
+    """
+    wanted = _wanted(active_within, [segment] if isinstance(segment, str) else list(segment), top)
+    if submission and (out is None or wanted is not None):
+        raise InputError("A submission is a file with every user. Give --out, and no --top, --segment or --active-within.")
+    if out is not None:
+        check_table_output(out, log, profile, as_of, model)
+
+    if model is None:
+        (chosen,) = resolve([method or DEFAULT], settings).values()
+        events = read(log, **options)
+        task = prepare(events, as_of=as_of, profile=profile, horizon=HORIZON if horizon is None else horizon)
+        model = Model.of(chosen, chosen.fit(task, seed), task, events.reading, seed)
+    else:
+        model = _trained(model, method, horizon, settings)
+        events = read(log, like=model.reading, **options)
+        task = model.admit(prepare(events, as_of=as_of, profile=profile, horizon=model.facts.horizon))
+
+    table = forecast_table(model, task, wanted, top)
+    if events.kept is not None:
+        table = table.join(events.kept, on="user", how="left", maintain_order="left", suffix="_kept")
+    if out is not None and submission:
+        write_table(table.select("user", "forecast"), out, header=False, decimals=2)
+    elif out is not None:
+        write_table(table, out)
+    return table
+
+
+def forecast_table(model: Model, task: Task, wanted: pl.Expr | None = None, top: int | None = None) -> pl.DataFrame:
+    """The forecasts and reasons of all scored users, or of the `top` riskiest of those `wanted`."""
+    table = pl.concat([model.score(batch) for batch in track(list(task.batches()), "Forecasting")])
+    if wanted is not None:
+        listed = table.with_row_index().filter(wanted)
+        table = listed.sort("churn_probability", descending=True, maintain_order=True).slice(0, top)
+        task = task.scoring(table.drop_in_place("index").to_numpy().astype(np.int64))
+    said = [reasons(model.forecaster, batch) for batch in track(list(task.batches()), "Finding reasons")]
+    unknown = pl.when(pl.col("segment") == "unknown").then(pl.lit("no activity in the log"))
+    column = pl.concat([pl.Series("reasons", [], pl.String), *said])
+    return table.insert_column(table.get_column_index("horizon"), unknown.otherwise(column).alias("reasons"))
+
+
+def _trained(model: Model | PathLike, method: object, horizon: int | None, settings: Settings | None) -> Model:
+    if method is not None or settings:
+        raise InputError("A trained model has its method and settings already. Give --model, or --method and --set.")
+    model = model if isinstance(model, Model) else Model.load(model)
+    if horizon not in (None, model.facts.horizon):
+        raise InputError(
+            f"The model forecasts {model.facts.horizon} days, not {horizon}. Leave out --horizon, or train with it."
+        )
+    return model
+
+
+def _wanted(active_within: int | None, segments: list[str], top: int | None) -> pl.Expr | None:
+    """Who belongs on the win-back list; `None` if none was asked for."""
+    for name, value in (("--active-within", active_within), ("--top", top)):
+        if value is not None and value < 1:
+            raise InputError(f"{name} is {value}. Give 1 or more.")
+    if unknown := [name for name in segments if name not in SEGMENTS]:
+        raise InputError(f"Unknown segment {unknown[0]!r}. Choose from {', '.join(SEGMENTS)}.")
+    conditions = [pl.col("segment").is_in(segments)] if segments else []
+    if active_within is not None:
+        conditions.append(pl.col("days_since_active") < active_within)
+    if not conditions:
+        # The riskiest of all are those who left long ago, and nobody wants that list.
+        return None if top is None else RECENT
+    return pl.all_horizontal(*conditions, ~pl.col("uninstalled"))
