@@ -6,6 +6,7 @@ import click
 
 from habitcast.cli.apps import apps
 from habitcast.cli.log import convert, inspect
+from habitcast.cli.retention import retention
 from habitcast.cli.simulate import simulate
 from habitcast.errors import InputError
 
@@ -27,5 +28,6 @@ def main() -> None:
 
 main.add_command(inspect)
 main.add_command(convert)
+main.add_command(retention)
 main.add_command(simulate)
 main.add_command(apps)

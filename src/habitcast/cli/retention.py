@@ -18,7 +18,9 @@ _SHOWN_USERS = 20
 
 _profile = click.option("--profile", metavar="FILE", help="Facts about users, one row for each.")
 _as_of = click.option(
-    "--as-of", metavar="DAY|TABLE", help="The last known day, or a table of one for each user.  [default: the last complete day]"
+    "--as-of",
+    metavar="DAY|TABLE",
+    help="The last known day, or a table of one for each user.  [default: the last complete day]",
 )
 _HORIZON_HELP = "Days ahead to forecast, from 1 to 30."
 _horizon = click.option("--horizon", type=int, default=7, show_default=True, help=_HORIZON_HELP)
@@ -92,7 +94,18 @@ def predict(keep: tuple[str, ...], **arguments: Any) -> None:
     if arguments["out"]:
         notice(f"Wrote {table.height:,} forecasts to {arguments['out']}.")
         return
-    shown = ["user", *keep, "as_of", "forecast", "expected_days", "churn_probability", "low", "high", "segment", "reasons"]
+    shown = [
+        "user",
+        *keep,
+        "as_of",
+        "forecast",
+        "expected_days",
+        "churn_probability",
+        "low",
+        "high",
+        "segment",
+        "reasons",
+    ]
     show_table(table.select(name for name in dict.fromkeys(shown) if name in table.columns), _SHOWN_USERS)
 
 

@@ -30,4 +30,16 @@ else:
         },
     )
 
-__all__ = ["Check", "Evaluation", "Forecast", "Forecaster", "Method", "Model", "Task", "check", "evaluate", "predict", "train"]
+__all__ = [
+    "Check",
+    "Evaluation",
+    "Forecast",
+    "Forecaster",
+    "Method",
+    "Model",
+    "Task",
+    "check",
+    "evaluate",
+    "predict",
+    "train",
+]

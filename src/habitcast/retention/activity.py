@@ -111,7 +111,7 @@ class Activity:
 
 
 def _keys(user: Array, day: Array) -> Array:
-    return (user.astype(np.int64) << 32) + day
+    return np.asarray((user.astype(np.int64) << 32) + day)
 
 
 def _after(keys: Array, rows: Rows, shift: int) -> Array:

@@ -16,10 +16,10 @@ from habitcast.log.reader import Source, read
 from habitcast.progress import notice, track
 from habitcast.retention.activity import NEVER, Rows
 from habitcast.retention.answers import CORE, answer
-from habitcast.retention.methods.rules import Rule
 from habitcast.retention.evaluation import Evaluation, Run
 from habitcast.retention.methods import DEFAULT, RULES, resolve
 from habitcast.retention.methods.base import Method
+from habitcast.retention.methods.rules import Rule
 from habitcast.retention.preparing import AsOf, Profile, prepare
 from habitcast.retention.sampling import some_users
 from habitcast.retention.segments import standing
@@ -74,7 +74,9 @@ def _run(method: Method, past: Task, tested: Task, seed: int) -> Run:
     started = time.perf_counter()
     forecaster = method.fit(past, seed)
     fitted = time.perf_counter()
-    answers, stages = zip(*((a.select(CORE), s) for a, s in map(partial(answer, forecaster), tested.batches())), strict=True)
+    answers, stages = zip(
+        *((a.select(CORE), s) for a, s in map(partial(answer, forecaster), tested.batches())), strict=True
+    )
     finished = time.perf_counter()
     explanation = forecaster.explain(some_users(tested, _EXPLAINED_USERS, seed))
     effects = pl.DataFrame() if explanation is None else explanation.effects

@@ -99,9 +99,7 @@ def _read_forecasts(source: Source, log: EventLog) -> pl.DataFrame:
 def _faults(evaluation: Evaluation) -> list[str]:
     rows = evaluation.forecasts(NAME)
     faults = [
-        finding
-        for finding, high in zip(evaluation.findings, evaluation.comparisons["high"], strict=True)
-        if high < 0
+        finding for finding, high in zip(evaluation.findings, evaluation.comparisons["high"], strict=True) if high < 0
     ]
     error = evaluation.summary["calibration_error"].item()
     # Ten bins of perfectly honest probabilities still show an error of up to about this much.
@@ -110,5 +108,7 @@ def _faults(evaluation: Evaluation) -> list[str]:
     excess = (rows["expected_days"] - rows["actual"]).to_numpy()
     actual = rows["actual"].to_numpy().sum()
     if abs(excess.sum()) > _OFF_TOTAL * actual + 2 * np.sqrt(np.square(excess).sum()):
-        faults.append(f"The forecasts expected {actual + excess.sum():,.0f} active days in all, and there were {actual:,}.")
+        faults.append(
+            f"The forecasts expected {actual + excess.sum():,.0f} active days in all, and there were {actual:,}."
+        )
     return faults

@@ -150,7 +150,7 @@ class Evaluation:
 
         def figures(method: str, _: pl.DataFrame) -> list[Figures]:
             effects = self.runs[method].effects
-            sizes = {column.name: column.fill_null(0).abs().sum() for column in effects.iter_columns()}
+            sizes = {column.name: float(column.abs().sum()) for column in effects.iter_columns()}
             ranked = sorted(sizes.items(), key=lambda item: -item[1])
             return [{"driver": name, "share": size / sum(sizes.values())} for name, size in ranked if size]
 
@@ -215,6 +215,8 @@ def _reach(percent: int, left: pl.Series, leavers: int, users: int) -> Figures:
 
 
 def _finding(method: str, rule: str, difference: float, low: float, high: float) -> str:
-    winner, loser, low, high = (method, f"the rule {rule}", low, high) if difference >= 0 else (f"The rule {rule}", method, -high, -low)
+    winner, loser, low, high = (
+        (method, f"the rule {rule}", low, high) if difference >= 0 else (f"The rule {rule}", method, -high, -low)
+    )
     doubt = "" if low > 0 else ", which could be chance"
     return f"{winner} beats {loser} by {abs(difference):.2f} points (95% interval {low:.2f} to {high:.2f}){doubt}."

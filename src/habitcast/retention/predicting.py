@@ -46,7 +46,9 @@ def predict(
     """
     wanted = _wanted(active_within, [segment] if isinstance(segment, str) else list(segment), top)
     if submission and (out is None or wanted is not None):
-        raise InputError("A submission is a file with every user. Give --out, and no --top, --segment or --active-within.")
+        raise InputError(
+            "A submission is a file with every user. Give --out, and no --top, --segment or --active-within."
+        )
     if out is not None:
         check_table_output(out, log, profile, as_of, model)
 

@@ -83,7 +83,9 @@ def _listed(known: pl.Series, asked: pl.DataFrame) -> tuple[pl.Series, Array, Ar
         raise InputError(f"The --as-of table gives user {twice['user'][0]!r} two days. Give one day for each user.")
     unknown = asked["user"].filter(~asked["user"].is_in(known.implode()))
     if len(unknown):
-        notice(f"{len(unknown):,} of the {asked.height:,} users to forecast, such as {unknown[0]!r}, are not in the log.")
+        notice(
+            f"{len(unknown):,} of the {asked.height:,} users to forecast, such as {unknown[0]!r}, are not in the log."
+        )
     ids = pl.concat([known, unknown])
     numbers = asked["user"].cast(pl.Enum(ids)).to_physical().to_numpy().astype(np.int64)
     # Nothing says how long the others were observed, and the earliest day is in no listed user's future.

@@ -81,7 +81,9 @@ class Task:
         """Every labelled day of `users`, from each one's first active day. For a bounded number, see `sampling`."""
         first = self.activity.first_active(Rows(users, self.as_of[users]))
         sizes = np.where(first == NEVER, 0, self.as_of[users] - first + 1)
-        rows = Rows(np.repeat(users, sizes), np.repeat(first + sizes - np.cumsum(sizes), sizes) + np.arange(sizes.sum()))
+        rows = Rows(
+            np.repeat(users, sizes), np.repeat(first + sizes - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+        )
         return rows.take(self.labelled(rows))
 
     def earlier(self, days: int) -> "Task":

@@ -28,7 +28,7 @@ class Rule(Method):
         """The rule's forecast for any rows."""
         week = task.facts.horizon
         counts = [task.activity.count(rows, 1 - week * (ago + 1), -week * ago) for ago in range(len(self.weights))]
-        return np.round(np.dot(self.weights, counts), 6)
+        return np.asarray(np.dot(self.weights, counts)).round(6)
 
     def fit(self, task: Task, seed: int) -> Forecaster:
         rows, weight = draw(task, _SAMPLE, seed)

@@ -26,18 +26,20 @@ def describe(task: Task, rows: Rows) -> pl.DataFrame:
     starts = range(0, max(len(rows.user), 1), _ROWS_AT_ONCE)
     with np.errstate(invalid="ignore", divide="ignore"):
         blocks = [_block(task, rows.take(slice(start, start + _ROWS_AT_ONCE))) for start in starts]
-    return pl.DataFrame({name: np.concatenate([block[name] for block in blocks], dtype=np.float32) for name in blocks[0]})
+    return pl.DataFrame(
+        {name: np.concatenate([block[name] for block in blocks], dtype=np.float32) for name in blocks[0]}
+    )
 
 
 def _block(task: Task, rows: Rows) -> dict[str, Array]:
     """Every array is [rows], or [rows, WINDOW] with the row's own day last."""
     facts, activity = task.facts, task.activity
-    launches, amount, hour = activity.windows(rows, WINDOW, ["launches", "amount", "last_hour"])
+    launches, amount = activity.windows(rows, WINDOW, ["launches", "amount"])
     first, last = activity.first_active(rows), activity.last_active(rows)
     tenure = np.where(first == NEVER, WINDOW, np.minimum(rows.day - first + 1, WINDOW))
     # Days before the user's first, and days of an outage, say nothing about them and count in no average.
     logged = ~np.isin(rows.day[:, None] - _AGO, facts.outages) if facts.outages else np.True_
-    observed = ((_AGO < tenure[:, None]) & logged).astype(np.float32)
+    observed = ((tenure[:, None] > _AGO) & logged).astype(np.float32)
     active = (launches > 0) * observed
     exposure, presence = observed @ _DECAYS, active @ _DECAYS
     weeks = 7 * (active @ _WEEKS) / (observed @ _WEEKS)
