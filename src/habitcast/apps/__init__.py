@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from habitcast.apps.evaluation import evaluate
     from habitcast.apps.prediction import predict
     from habitcast.apps.protocol import Method, Model
+    from habitcast.apps.ranker import Ranker, Suggestion
     from habitcast.apps.results import Evaluation
     from habitcast.apps.stored import Trained
     from habitcast.apps.task import Task
@@ -19,6 +20,8 @@ _HOMES = {
     "Evaluation": "results",
     "Method": "protocol",
     "Model": "protocol",
+    "Ranker": "ranker",
+    "Suggestion": "ranker",
     "Task": "task",
     "Trained": "stored",
     "evaluate": "evaluation",
@@ -28,4 +31,16 @@ _HOMES = {
 if not TYPE_CHECKING:
     __getattr__ = exports(__name__, _HOMES)
 
-__all__ = ["Block", "Evaluation", "Method", "Model", "Task", "Trained", "evaluate", "predict", "train"]
+__all__ = [
+    "Block",
+    "Evaluation",
+    "Method",
+    "Model",
+    "Ranker",
+    "Suggestion",
+    "Task",
+    "Trained",
+    "evaluate",
+    "predict",
+    "train",
+]

@@ -3,6 +3,7 @@
 import io
 import json
 import warnings
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -45,7 +46,7 @@ class NetworkModel:
 
     def contents(self) -> Contents:
         graph = self._export()
-        files = {GRAPH: graph, VECTORS: json.dumps(self._vectors(graph), separators=(",", ":")).encode(), **self.files}
+        files = {GRAPH: graph, VECTORS: self.vectors(graph, SAVED_SIZES), **self.files}
         if self.vocabulary:
             files[VOCABULARY] = json.dumps(asdict(self.vocabulary)).encode()
         inputs = {name: {"type": "int64", "axes": [*AXES[name], "fields"], "fields": FIELDS[name]} for name in AXES}
@@ -81,16 +82,16 @@ class NetworkModel:
             torch.onnx.utils.unregister_custom_op_symbolic("aten::scatter_reduce", OPSET)
         return _shortened(stream.getvalue(), keep=set(axes))
 
-    def _vectors(self, graph: bytes) -> list[dict[str, Any]]:
-        """Test vectors with PyTorch's answers, which the export must reproduce."""
+    def vectors(self, graph: bytes, sizes: Sequence[tuple[int, int]]) -> bytes:
+        """Test vectors of the given (launches, slots), as JSON with PyTorch's answers, which `graph` must reproduce."""
         session, vectors = open_graph(graph), []
-        for launches, slots in SAVED_SIZES:
+        for launches, slots in sizes:
             inputs = invent(launches, slots, self.vocabulary)
             expected = self.run(inputs)
             np.testing.assert_allclose(session.run(None, inputs._asdict())[0], expected, atol=TOLERANCE)
             arrays = {**inputs._asdict(), "probabilities": expected.astype(np.float64).round(7)}
             vectors.append({name: {"shape": a.shape, "data": a.ravel().tolist()} for name, a in arrays.items()})
-        return vectors
+        return json.dumps(vectors, separators=(",", ":")).encode()
 
 
 def _scatter_max(graph: Any, data: Any, axis: Any, index: Any, values: Any, *_: Any) -> Any:

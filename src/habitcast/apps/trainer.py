@@ -70,7 +70,7 @@ def fit(lesson: Lesson[N], config: Training, seed: int) -> N:
                     done = (epoch + step / len(batches)) / config.epochs
                     optimiser.param_groups[0]["lr"] = config.learning_rate * (1 - done)
                 optimiser.zero_grad()
-                lesson.loss(network, batch).backward()  # type: ignore[no-untyped-call]
+                lesson.loss(network, batch).backward()
                 optimiser.step()
             with torch.no_grad():
                 loss = lesson.validate(network.eval())

@@ -19,6 +19,7 @@ class Entry(NamedTuple):
 
 METHODS = {
     "habit": Entry("habit.method:Habit", "train"),
+    "built-in": Entry("built_in:BuiltIn"),
     "mfu": Entry("rules:MostFrequent"),
     "mru": Entry("rules:MostRecent"),
     "previous": Entry("rules:Previous"),

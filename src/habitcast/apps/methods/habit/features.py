@@ -90,4 +90,4 @@ def _last_use(past: Moments, number: Tensor, seen: Tensor, causal: Tensor, insta
     own = torch.cat([spans, torch.cat([(seen - latest + 1).float(), uses], 1).log()], 1)
     # For an app with no launch in the window, dwell and launches since would be measured from the padding.
     kept, scale, shift = own.new_tensor([[1, 0, 1, 0, 1], [0.6, 0.8, 0.6, 1, 1], [6, 3, 9, 3, 2]])[..., None, None]
-    return own * torch.maximum((latest > 0).float(), kept) * scale - shift
+    return torch.sub(own * torch.maximum((latest > 0).float(), kept) * scale, shift)
