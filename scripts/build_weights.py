@@ -21,32 +21,34 @@ from habitcast.apps.timeline import Timeline
 METHOD = Habit(start="scratch", epochs=6, batch=512, learning_rate=8e-3, weight_decay=0.05)
 PLACE = pl.int_range(pl.len()).over("user")
 LAUNCH = pl.col("event") == "launch"
-SIMULATIONS = [
-    {},
-    {"screen": 3, "repeats": 2, "transitions": 0.5},
-    {"transitions": 3, "going_back": 2, "repeats": 0, "apps_per_user": 15},
-    {"headset": 3, "wifi": 3, "install": 2, "rhythm": 3, "apps_per_user": 120, "turnover": 0.6},
-]
+SIGNALS = ("drift", "transitions", "going_back", "repeats", "rhythm", "screen", "headset", "wifi", "install")
 
 
 def with_screen_events(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
-    """Invent screen events. A wake is likelier after a long gap and, by a margin drawn at random, before some apps."""
+    """Invent screen events, which UbiqLog lacks.
+
+    A wake is likelier after a long gap. By margins drawn at random, it is also likelier before a repeat and before
+    some apps, and each app follows its wake after a delay of its own: at once if it was left open, later if searched for.
+    """
 
     def margin(*keys: str) -> pl.Expr:
         return pl.lit(pl.Series(rng.normal(size=log.height))).first().over(*keys)
 
-    def share() -> pl.Series:
-        return pl.Series(rng.random(log.height))
-
-    gap = pl.col("time").diff().over("user").dt.total_seconds().fill_null(10**5)
-    repeat = (pl.col("app") == pl.col("app").shift()).fill_null(False)
+    rows = log.with_row_index().with_columns(
+        gap=pl.col("time").diff().over("user").dt.total_seconds().fill_null(10**5),
+        repeat=(pl.col("app") == pl.col("app").shift()).fill_null(False),
+        noise=pl.Series(rng.normal(size=log.height)),
+        share=pl.Series(rng.random(log.height)),
+    )
+    gap, repeat = pl.col("gap"), pl.col("repeat")
     odds = 1.2 * (gap / 90).log() + 1.2 * margin("user", "app") + repeat * (1.5 + 1.5 * margin("user"))
-    wakes = log.with_row_index().with_columns(gap=gap, on=pl.min_horizontal(gap * 0.3, 40 * share() ** 4), off=share())
-    wakes = wakes.filter(odds > pl.Series(rng.logistic(size=log.height)))
-    ago = {"screen_off": pl.col("gap") - pl.min_horizontal("gap", 600) * 0.7 * pl.col("off"), "screen_on": pl.col("on")}
+    delay = (1 + 0.8 * margin("user", "app") + repeat * (margin("user") - 0.7) + 0.8 * pl.col("noise")).exp()
+    wakes = rows.with_columns(
+        screen_off=gap - gap.clip(upper_bound=600) * 0.5 * pl.col("share"), screen_on=pl.min_horizontal(gap / 2, delay)
+    ).filter(odds > pl.Series(rng.logistic(size=log.height)))
     added = [
-        wakes.select("index", "user", pl.col("time") - pl.duration(seconds=seconds.floor()), event=pl.lit(event))
-        for event, seconds in ago.items()
+        wakes.select("index", "user", pl.col("time") - pl.duration(seconds=pl.col(event).floor()), event=pl.lit(event))
+        for event in ("screen_off", "screen_on")
     ]
     return pl.concat([*added, log.with_row_index()], how="diagonal").sort("index", maintain_order=True).drop("index")
 
@@ -65,21 +67,22 @@ def lessons(ubiqlog: str, rng: np.random.Generator) -> Iterator[tuple[pl.DataFra
     """Each log, whether to merge its repeats (as on a desktop), and how many launches to draw from it."""
     real = habitcast.read(ubiqlog).events.select(pl.col("user", "event", "app").cast(pl.String), "time")
     real = real.filter(pl.len().over("user") * 4 // 5 > PLACE)
-    yield real, False, 130_000
+    yield real, False, 100_000
     yield real, True, 30_000
     yield whole_minutes(real), False, 20_000
     yield whole_minutes(real), True, 10_000
     yield short_histories(real, 30), False, 15_000
     yield short_histories(real, 200), True, 10_000
-    yield with_screen_events(real, rng), False, 70_000
+    yield with_screen_events(real, rng), False, 90_000
     yield with_screen_events(real, rng), True, 15_000
     yield whole_minutes(with_screen_events(real, rng)), False, 30_000
     yield short_histories(with_screen_events(real, rng), 150), False, 15_000
-    for seed, settings in enumerate(SIMULATIONS):
-        simulated = habitcast.simulate(30, 60, seed, {"launches_per_day": 60, **settings})
-        yield simulated, False, 12_000
-        yield [whole_minutes(simulated), simulated.filter(LAUNCH)][seed % 2], seed > 1, 5_000
-        yield short_histories(simulated, 120), False, 3_000
+    for seed in range(24):
+        sizes = {"launches_per_day": rng.integers(20, 150), "apps_per_user": rng.integers(10, 120)}
+        simulated = habitcast.simulate(8, 50, seed, sizes | {name: rng.uniform(0, 3) for name in SIGNALS})
+        yield simulated, seed % 6 == 0, 3_000
+        degraded = [whole_minutes(simulated), simulated.filter(LAUNCH), short_histories(simulated, 120)]
+        yield degraded[seed % 3], seed % 4 == 0, 1_500
 
 
 def main(ubiqlog: str) -> None:

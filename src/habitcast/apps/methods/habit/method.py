@@ -26,13 +26,13 @@ class Habit(trainer.Training):
     """Scores each candidate from weighted sums over the user's own past launches."""
 
     epochs: int = setting(4, low=1)
-    learning_rate: float = setting(4e-3, low=0, high=1)
+    learning_rate: float = setting(6e-3, low=0, high=1)
     weight_decay: float = setting(0.05, low=0, high=1)
     anneal: bool = True
     hidden: int = setting(64, low=2, high=1024)
     #: The most launches to learn from. The network is too small to gain from more.
     sample: int = setting(150_000, low=100)
-    start: str = setting("scratch", choices=("built-in", "scratch"))
+    start: str = setting("built-in", choices=("built-in", "scratch"))
 
     def fit(self, task: Task, seed: int) -> NetworkModel:
         task.check_size()
