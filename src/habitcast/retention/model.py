@@ -104,10 +104,12 @@ class Model:
                 f"The model learned from days up to {self.facts.day_label(self.facts.last_day)}, after the as-of day, "
                 "so these forecasts are no fair test of it. Without --model, training stops at the as-of day too."
             )
-        if task.profile is None or not self.profile:
-            return dataclasses.replace(task, profile=None)
-        typed = [_as_trained(task.profile[name], numeric) for name, numeric in self.profile.items()]
-        return dataclasses.replace(task, profile=pl.DataFrame(typed))
+        if not facts.large:
+            # A few users' first row does not show when the logging began, and the training log does.
+            facts = dataclasses.replace(facts, first_day=min(facts.first_day, self.facts.first_day))
+        given = pl.DataFrame() if task.profile is None else task.profile
+        typed = [_as_trained(given[name], numeric) for name, numeric in self.profile.items()]
+        return dataclasses.replace(task, facts=facts, profile=pl.DataFrame(typed) if typed else None)
 
     def score(self, task: Task) -> pl.DataFrame:
         """Forecast one batch of users: every column of `predict` but the reasons."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from habitcast.errors import InputError
 from habitcast.log.calendar import LARGE, Calendar, count_days, settle, spell_days
@@ -20,6 +21,7 @@ AsOf = Any
 Profile = Any
 
 _MOST_DAYS_PAST_END = 366
+_DATE = r"^(\d{4}[-/]\d{1,2}[-/]\d{1,2}|\d{1,2}[/.]\d{1,2}[/.]\d{4}|\d{1,2}/\d{1,2}/\d{2})(\b|T)"
 
 
 def prepare(log: EventLog, *, as_of: AsOf = None, profile: Profile = None, horizon: int = HORIZON) -> Task:
@@ -45,7 +47,7 @@ def prepare(log: EventLog, *, as_of: AsOf = None, profile: Profile = None, horiz
     for line in days.notices(log):
         notice(line)
     amounts = bool(activity.column("amount_rows").any())
-    facts = Facts(days.first_day, days.last_day, horizon, days.outages, log.clock, amounts)
+    facts = Facts(days.first_day, days.last_day, horizon, days.outages, log.clock, amounts, days.usual_users >= LARGE)
     scored = np.flatnonzero(np.bincount(activity.active.user)) if scored is None else scored
     return Task(facts, ids, last_days, scored, activity, _profile(profile, log, ids))
 
@@ -77,8 +79,6 @@ def _calendar(log: EventLog, asked: int | None, listed: bool) -> Calendar:
 def _listed(known: pl.Series, asked: pl.DataFrame) -> tuple[pl.Series, Array, Array]:
     """The ids with the table's unknown ones added, the table's user numbers, and every user's last day."""
     asked = asked.unique(maintain_order=True)
-    if asked.is_empty():
-        raise InputError("The --as-of table has no rows. Give one user and day on each row.")
     if (twice := asked.filter(pl.col("user").is_duplicated())).height:
         raise InputError(f"The --as-of table gives user {twice['user'][0]!r} two days. Give one day for each user.")
     unknown = asked["user"].filter(~asked["user"].is_in(known.implode()))
@@ -106,11 +106,18 @@ def _outages_among_observed(outages: tuple[int, ...], activity: Activity, last_d
 
 
 def _profile(source: Profile, log: EventLog, ids: pl.Series) -> pl.DataFrame | None:
-    if source is None and log.profile is None:
+    table = log.profile if source is None else read_profile(source, log)
+    if table is None:
         return None
-    table = read_profile(log.profile if source is None else source, log)
     if source is not None and not ids.is_in(table["user"].implode()).any():
         raise InputError(
             f"No user of the profile is in {log.name}, whose ids look like {ids[0]!r}. Give both the same kind of id."
         )
-    return ids.to_frame("user").join(table, on="user", how="left", maintain_order="left").drop("user")
+    # A profile is today's, so a date in it, such as the last login, would tell training how each user turned out.
+    dates = [
+        column.name for column in table.select(cs.string() - cs.by_name("user")) if column.str.contains(_DATE).any()
+    ]
+    if dates:
+        notice(f"Left out the profile's dates ({', '.join(dates)}), as they may lie after the days trained on.")
+    aligned = ids.to_frame("user").join(table, on="user", how="left", maintain_order="left").drop("user", *dates)
+    return aligned if aligned.width else None

@@ -27,6 +27,8 @@ class Facts:
     clock: Clock
     #: Whether any row has an amount.
     amounts: bool
+    #: Whether a usual day has 100 users or more.
+    large: bool
 
     @property
     def days(self) -> int:

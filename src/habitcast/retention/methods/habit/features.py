@@ -11,13 +11,14 @@ from habitcast.retention.task import Task
 
 WINDOW = 56
 _HALF_LIVES = (1.5, 3, 7, 14, 30)
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 4096
 _AGO = np.arange(WINDOW)[::-1]
 
-# Weights and daily values are small whole numbers, so every sum is exact in float32. A user's features are then the
+# Weights and daily values lie on a coarse binary grid, so every sum is exact in float32. A user's features are then the
 # same to the last bit in any batch, and never fall on the other side of a tree's threshold.
-_DECAYS = np.stack([np.round(1024 * 0.5 ** (_AGO / life)) for life in _HALF_LIVES], axis=1).astype(np.float32)
-_WEEKS = np.stack([week == _AGO // 7 for week in range(4)], axis=1).astype(np.float32)
+_UNIT = 1024
+_DECAYS = np.stack([np.round(_UNIT * 0.5 ** (_AGO / life)) for life in _HALF_LIVES], axis=1).astype(np.float32)
+_WEEKS = np.stack([week == _AGO // 7 for week in range(WINDOW // 7)], axis=1).astype(np.float32)
 _LOG_STEPS = 8
 
 
@@ -41,24 +42,67 @@ def _block(task: Task, rows: Rows) -> dict[str, Array]:
     logged = ~np.isin(rows.day[:, None] - _AGO, facts.outages) if facts.outages else np.True_
     observed = ((tenure[:, None] > _AGO) & logged).astype(np.float32)
     active = (launches > 0) * observed
-    exposure, presence = observed @ _DECAYS, active @ _DECAYS
-    weeks = 7 * (active @ _WEEKS) / (observed @ _WEEKS)
     away = rows.day - last - facts.outage_days(last + 1, rows.day)
-    unbroken = np.where(active.sum(axis=1) == observed.sum(axis=1), tenure, (observed > active)[:, ::-1].argmax(axis=1))
+    # Someone first seen on the log's first days is an old user. Someone first seen later is new, or rarely comes.
+    unseen = np.clip(first - facts.first_day, 0, 28)
 
     features = {
-        "recency/days": np.minimum(away, 365),
-        "streak/days": unbroken,
-        "tenure/days": tenure,
-        "weekday/number": (rows.day + 3) % 7,
-        "last week/days": weeks[:, 0],
+        "recency/log days": np.log1p(np.minimum(away, 365)),
+        "tenure/log days": np.log1p(tenure),
+        "tenure/log days unseen": np.log1p(unseen),
+        "tenure/joined": unseen >= 7,
+        **_frequency(active, observed, tenure),
+        **_regularity(active, observed),
+        **_intensity("events", launches, active, observed),
+        **_intensity("amount", amount, active, observed),
     }
-    features |= {f"last week/day -{ago}": active[:, -1 - ago] / observed[:, -1 - ago] for ago in range(1, 7)}
-    features |= {f"earlier weeks/week -{ago}": weeks[:, ago] for ago in range(1, 4)}
-    for life, rate in zip(_HALF_LIVES, (presence / exposure).T, strict=True):
-        features[f"{'last week' if life < 7 else 'earlier weeks'}/rate {life}"] = rate
-    for driver, values in {"events": launches, "amount": amount}.items():
-        level = np.minimum(np.round(np.log1p(np.maximum(values, 0)) * _LOG_STEPS), 255) * observed
-        sums = level @ _DECAYS
-        features |= {f"{driver}/mean {life}": mean for life, mean in zip(_HALF_LIVES, (sums / exposure).T, strict=True)}
+    if spare := facts.horizon % 7:
+        # Whole weeks hold every weekday once, so only the days beyond them make the weekday matter.
+        same = spare > (-_AGO - 1) % 7
+        features["weekday/rate"] = active[:, same].sum(axis=1) / observed[:, same].sum(axis=1)
+        features |= {f"weekday/is {weekday}": rows.day % 7 == weekday for weekday in range(7)}
     return features
+
+
+def _frequency(active: Array, observed: Array, tenure: Array) -> dict[str, Array]:
+    weeks = (active @ _WEEKS) / (observed @ _WEEKS)
+    rates = (active @ _DECAYS) / (observed @ _DECAYS)
+    return {
+        "last week/rate": weeks[:, 0],
+        **{f"last week/day -{ago}": active[:, -1 - ago] / observed[:, -1 - ago] for ago in range(1, 7)},
+        **{f"last week/rate {life}": rates[:, index] for index, life in enumerate(_HALF_LIVES) if life < 7},
+        **{f"frequency/rate {life}": rates[:, index] for index, life in enumerate(_HALF_LIVES) if life >= 7},
+        **{f"frequency/week -{ago}": weeks[:, ago] for ago in range(1, 4)},
+        "frequency/rate": active.sum(axis=1) / observed.sum(axis=1),
+        "frequency/active weeks": (active @ _WEEKS > 0).sum(axis=1) / np.ceil(tenure / 7),
+    }
+
+
+def _regularity(active: Array, observed: Array) -> dict[str, Array]:
+    idle = observed - active
+
+    def follows(before: Array, lag: int, prior: float) -> Array:
+        """How often the day `lag` after one in `before` was active, smoothed by one day at `prior`."""
+        decay = _DECAYS[lag:, -1]
+        hits, chances = (before[:, :-lag] * active[:, lag:]) @ decay, (before[:, :-lag] * observed[:, lag:]) @ decay
+        return np.asarray((hits + _UNIT * prior) / (chances + _UNIT))
+
+    since_idle = np.where(idle.any(axis=1), idle[:, ::-1].argmax(axis=1), WINDOW)
+    return {
+        "regularity/log streak": np.log1p((active * (since_idle[:, None] > _AGO)).sum(axis=1)),
+        "regularity/stays": follows(active, 1, 0.5),
+        "regularity/returns": follows(idle, 1, 0.3),
+        "regularity/weekly": follows(active, 7, 0.5),
+    }
+
+
+def _intensity(driver: str, values: Array, active: Array, observed: Array) -> dict[str, Array]:
+    level = np.minimum(np.round(np.log1p(np.maximum(values, 0)) * _LOG_STEPS), 255) * observed / _LOG_STEPS
+    sums = level @ _DECAYS
+    means = sums / (observed @ _DECAYS)
+    latest = WINDOW - 1 - active[:, ::-1].argmax(axis=1)
+    return {
+        **{f"{driver}/log mean {life}": means[:, index] for index, life in enumerate(_HALF_LIVES)},
+        f"{driver}/log latest": level[np.arange(len(level)), latest],
+        f"{driver}/log per active day": ((level * active) @ _DECAYS[:, 3]) / (active @ _DECAYS[:, 3]),
+    }
