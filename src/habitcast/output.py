@@ -43,7 +43,11 @@ def write_table(table: pl.DataFrame, out: PathLike, *, header: bool = True, deci
     ending = Path(out).suffix.lower()
     with replacing(out) as draft:
         if ending == ".parquet":
-            table.write_parquet(draft)
+            try:
+                table.write_parquet(draft)
+            except pl.exceptions.ComputeError as error:
+                # That is how Polars reports a full disk.
+                raise OSError(str(error)) from error
             return
         text = table.select(cs.string() | cs.categorical() | cs.enum()).columns
         table.with_columns(

@@ -8,17 +8,10 @@ import polars as pl
 from habitcast.apps.stored import Trained
 from habitcast.apps.timeline import Timeline
 from habitcast.errors import InputError
-from habitcast.log import kinds
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions
 from habitcast.log.reader import Source, read
 from habitcast.log.side import read_moments
-
-
-def has_apps(log: EventLog) -> bool:
-    """Whether any row gives a user an app."""
-    names = log.events.filter(pl.col("app").is_not_null())["event"].unique()
-    return not {kinds.LAUNCH, kinds.INSTALL}.isdisjoint(names)
 
 
 def open_log(
@@ -27,7 +20,7 @@ def open_log(
     """Read the log, in the way that `trained` read its own."""
     facts = trained.facts if trained else {}
     log = read(source, like=facts.get("reading"), **options)
-    if not has_apps(log):
+    if not log.has_apps:
         raise InputError(
             f"{log.name} has no launch that names an app. Name the column of apps with --app, "
             "or use the `retention` commands, which need none."

@@ -52,8 +52,11 @@ class Lesson(Protocol[N]):
         """The validation loss, lower being better."""
 
 
-def fit(lesson: Lesson[N], config: Training, seed: int) -> N:
-    """Train with Adam, and return the network as it was at its best validation loss, ready to predict."""
+def fit(lesson: Lesson[N], config: Training, seed: int, pretrained: bool = False) -> N:
+    """Train with Adam, and return the network as it was at its best validation loss, ready to predict.
+
+    A `pretrained` network competes as it starts, so that training on a small log cannot make it worse.
+    """
     rng = np.random.default_rng(seed)
     with torch.random.fork_rng(devices=[] if config.device == "cpu" else None):
         torch.manual_seed(seed)
@@ -61,7 +64,9 @@ def fit(lesson: Lesson[N], config: Training, seed: int) -> N:
         optimiser = torch.optim.AdamW(
             network.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
         )
-        best, best_loss, best_epoch = network, math.inf, 0
+        validate = torch.no_grad()(lambda: lesson.validate(network.eval()))
+        best_loss = validate() if pretrained else math.inf
+        best, best_epoch = copy.deepcopy(network), 0
         for epoch in track(range(config.epochs), "training"):
             batches = lesson.batches(rng)
             network.train()
@@ -72,9 +77,7 @@ def fit(lesson: Lesson[N], config: Training, seed: int) -> N:
                 optimiser.zero_grad()
                 lesson.loss(network, batch).backward()
                 optimiser.step()
-            with torch.no_grad():
-                loss = lesson.validate(network.eval())
-            if loss < best_loss:
+            if (loss := validate()) < best_loss:
                 best, best_loss, best_epoch = copy.deepcopy(network), loss, epoch
             elif epoch - best_epoch >= config.patience:
                 break

@@ -1,28 +1,14 @@
 """What only a whole log can settle about its times: the order of day and month, the kind of clock, and the zone."""
 
-import datetime as dt
-import difflib
-import zoneinfo
 from collections.abc import Iterable
 
 import polars as pl
 
 from habitcast.errors import InputError
 from habitcast.log.times import DATE, DAY, DAY_FIRST, MONTH_FIRST, TIME, UTC
+from habitcast.log.zones import EARLIEST, LATEST
 
-EARLIEST, LATEST = dt.datetime(1990, 1, 1), dt.datetime(2091, 1, 1)
 _TIME = pl.col("time")
-
-
-def find_zone(name: str) -> str:
-    """A zone's name as the time zone database spells it."""
-    if name.upper() == "UTC":
-        return "UTC"
-    known = {zone.lower(): zone for zone in zoneinfo.available_timezones() - {"localtime", "Factory"}}
-    if name.lower() not in known:
-        near = [known[zone] for zone in difflib.get_close_matches(name.lower(), known, 1)] or ["Asia/Shanghai"]
-        raise InputError(f"Unknown time zone {name!r}. Give --timezone a name such as {near[0]}.")
-    return known[name.lower()]
 
 
 def date_order(parsed: pl.DataFrame, where: str) -> str | None:

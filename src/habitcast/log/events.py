@@ -7,6 +7,8 @@ from typing import Any, Literal, cast
 
 import polars as pl
 
+from habitcast.log import kinds
+
 Clock = Literal["timestamp", "date", "day"]
 _EPOCH = dt.date(1970, 1, 1)
 
@@ -53,6 +55,14 @@ class EventLog:
     def apps(self) -> pl.Series:
         """The app names, indexed by app number."""
         return self._names("app")
+
+    @property
+    def has_apps(self) -> bool:
+        """Whether any launch or install names an app."""
+        gains = pl.col("event").cast(pl.String).is_in([kinds.LAUNCH, kinds.INSTALL])
+        return bool(
+            self.events.select(pl.col("event").filter(pl.col("app").is_not_null()).unique()).select(gains.any()).item()
+        )
 
     @property
     def day(self) -> pl.Expr:

@@ -4,7 +4,6 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from habitcast.log import kinds
 from habitcast.log.calendar import Calendar, calendar
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions
@@ -63,11 +62,8 @@ _NOTES = {
 
 def _obstacles(log: EventLog, days: Calendar) -> dict[str, str | None]:
     """For each forecast, why the log cannot support it; None if it can."""
-    launches = log.events.select(
-        ((pl.col("event").cast(pl.String) == kinds.LAUNCH) & pl.col("app").is_not_null()).sum()
-    )
     apps = retention = None
-    if not launches.item():
+    if not log.has_apps:
         apps = "no launch names an app"
     if not log.events["active"].any():
         retention = "no row counts as activity"

@@ -45,7 +45,7 @@ class Habit(trainer.Training):
 
     def learn(self, train: Examples, valid: Examples, seed: int) -> NetworkModel:
         """Fit on examples that are ready, which may come from several logs."""
-        scorer = trainer.fit(_Lesson(self, train, valid), self, seed)
+        scorer = trainer.fit(_Lesson(self, train, valid), self, seed, pretrained=self.start == "built-in")
         stream = io.BytesIO()
         np.savez(stream, allow_pickle=False, **{name: t.cpu().numpy() for name, t in scorer.state_dict().items()})
         return NetworkModel(HabitNetwork(scorer).to(self.device).eval(), files={WEIGHTS: stream.getvalue()})
