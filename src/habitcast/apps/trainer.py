@@ -64,8 +64,7 @@ def fit(lesson: Lesson[N], config: Training, seed: int, pretrained: bool = False
         optimiser = torch.optim.AdamW(
             network.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
         )
-        validate = torch.no_grad()(lambda: lesson.validate(network.eval()))
-        best_loss = validate() if pretrained else math.inf
+        best_loss = _validate(lesson, network) if pretrained else math.inf
         best, best_epoch = copy.deepcopy(network), 0
         for epoch in track(range(config.epochs), "training"):
             batches = lesson.batches(rng)
@@ -77,13 +76,18 @@ def fit(lesson: Lesson[N], config: Training, seed: int, pretrained: bool = False
                 optimiser.zero_grad()
                 lesson.loss(network, batch).backward()
                 optimiser.step()
-            if (loss := validate()) < best_loss:
+            if (loss := _validate(lesson, network)) < best_loss:
                 best, best_loss, best_epoch = copy.deepcopy(network), loss, epoch
             elif epoch - best_epoch >= config.patience:
                 break
     if not math.isfinite(best_loss):
         raise InputError("Training diverged: the validation loss is not a number. Set a lower learning_rate.")
     return best
+
+
+@torch.no_grad()
+def _validate(lesson: Lesson[N], network: N) -> float:
+    return lesson.validate(network.eval())
 
 
 def shuffled(count: int, size: int, rng: np.random.Generator) -> Sequence[Tensor]:
