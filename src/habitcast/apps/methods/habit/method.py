@@ -30,8 +30,8 @@ class Habit(trainer.Training):
     weight_decay: float = setting(0.05, low=0, high=1)
     anneal: bool = True
     hidden: int = setting(64, low=2, high=1024)
-    #: The most launches to learn from. The network is too small to gain from more.
-    sample: int = setting(150_000, low=100)
+    #: The most launches to learn from. It bounds the time and memory of training on any log.
+    sample: int = setting(100_000, low=100)
     start: str = setting("built-in", choices=("built-in", "scratch"))
 
     def fit(self, task: Task, seed: int) -> NetworkModel:

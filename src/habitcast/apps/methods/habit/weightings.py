@@ -39,6 +39,10 @@ WEIGHTINGS = (
 )
 
 
+#: A power of two, so that dividing by it is exact.
+_MOST_QUERIES = 2.0**20
+
+
 class Tally(nn.Module):
     """Sums each weighting of the past launches' votes, for consecutive queries.
 
@@ -77,9 +81,10 @@ class Tally(nn.Module):
         fading = self._fade(ages).view(users, kinds, count, count) * causal
         recent = _where_same(fading, asked[..., None], new_keys[:, :, None]).view(users, -1, count) @ new_votes
 
-        # `twin` is the first query with the same key. Only a query that is its own twin needs a sum.
-        twin = (asked[..., None] - asked[:, :, None]).abs().argmin(-1)
-        needed = (twin == torch.arange(count, device=facts.device)).long().amax(0)
+        # `twin` is the last query with the same key. Only a query that is its own twin needs a sum.
+        step = torch.arange(count, device=facts.device)
+        twin = (_where_same(step / _MOST_QUERIES, asked[..., None], asked[:, :, None]).amax(-1) * _MOST_QUERIES).long()
+        needed = (twin == step).long().amax(0)
         kind, query = needed.nonzero().unbind(1)
         edge = old_clocks[..., -1:]
         weights = _where_same(
