@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from habitcast.log.reader import read
     from habitcast.log.simulate import NOISE, simulate
     from habitcast.log.summary import inspect
+    from habitcast.reporting.demo import demo
 else:
     __getattr__ = exports(
         __name__,
@@ -22,7 +23,8 @@ else:
             "convert": "log.plain",
             "simulate": "log.simulate",
             "NOISE": "log.simulate",
+            "demo": "reporting.demo",
         },
     )
 
-__all__ = ["NOISE", "EventLog", "InputError", "apps", "convert", "inspect", "read", "retention", "simulate"]
+__all__ = ["NOISE", "EventLog", "InputError", "apps", "convert", "demo", "inspect", "read", "retention", "simulate"]

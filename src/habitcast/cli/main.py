@@ -6,6 +6,7 @@ import click
 
 from habitcast.cli.apps import apps
 from habitcast.cli.log import convert, inspect
+from habitcast.cli.report import demo
 from habitcast.cli.retention import retention
 from habitcast.cli.simulate import simulate
 from habitcast.errors import InputError
@@ -26,6 +27,7 @@ def main() -> None:
     """Forecast each user's next app, and their active days in the coming week, from a raw usage log."""
 
 
+main.add_command(demo)
 main.add_command(inspect)
 main.add_command(convert)
 main.add_command(retention)

@@ -1,0 +1,40 @@
+"""`habitcast report` and `habitcast demo`."""
+
+import shlex
+
+import click
+
+import habitcast
+from habitcast.cli import options
+from habitcast.cli.printing import show_table
+
+_SHOWN_USERS = 3
+
+
+@click.command()
+@click.option("--out", metavar="DIR", default="habitcast-demo", show_default=True, help="Folder for the demo's files.")
+@options.threads
+def demo(out: str) -> None:
+    """Simulate a log, make and backtest both forecasts, and write their report."""
+    click.echo("Simulating a log and forecasting from it...", err=True)
+    made = habitcast.demo(out)
+    log, apps, retention = made.report.log, made.report.apps, made.report.retention
+    assert apps
+    assert retention
+    click.echo(
+        f"Simulated {log['rows_kept']:,} events of {log['users']:,} users, {log['first_day']} to {log['last_day']}. "
+        "Every figure below is from simulated data."
+    )
+    _heading("Next app: the forecast")
+    show_table(made.next_apps.head(2 * _SHOWN_USERS))
+    _heading(f"Next app: percent of {apps.evaluation.targets.height:,} held-out launches in the top 1, 3 and 5")
+    show_table(apps.evaluation.scores.select("method", "top1", "top3", "top5"), decimals=1)
+    _heading("Active days in the next 7: the recent users most at risk")
+    show_table(retention.at_risk.select("user", "expected_days", "churn_probability", "reasons").head(_SHOWN_USERS))
+    _heading(f"Active days in the next 7: {retention.evaluation.cases.height:,} past forecasts, error (mae) in days")
+    show_table(retention.evaluation.summary.select("method", "mae", "score", "churn_auc"))
+    click.echo(f"\nTry another command: habitcast retention predict {shlex.quote(str(made.log))} --top 20")
+
+
+def _heading(text: str) -> None:
+    click.secho(f"\n{text}", bold=True)

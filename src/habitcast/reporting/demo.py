@@ -1,0 +1,43 @@
+"""`demo`: both forecasts and their report, on a simulated log."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import polars as pl
+
+from habitcast.apps.prediction import predict
+from habitcast.atomic import PathLike
+from habitcast.errors import InputError
+from habitcast.log.reader import read
+from habitcast.log.simulate import simulate
+from habitcast.reporting.numbers import Report
+
+_LOG, _PAGE = "simulated-log.csv", "report.html"
+_USERS, _DAYS, _SETTINGS = 600, 56, {"launches_per_day": 10}
+
+
+@dataclass(frozen=True, eq=False)
+class Demo:
+    """The simulated `log`, the numbers of its `report`, and each user's likeliest `next_apps`."""
+
+    log: Path
+    report: Report
+    next_apps: pl.DataFrame
+
+
+def demo(out: PathLike = "habitcast-demo") -> Demo:
+    """Simulate a log into the folder `out`, which must be new, empty or an earlier demo's, and make both forecasts."""
+    folder = Path(out)
+    _check_folder(folder)
+    simulate(_USERS, _DAYS, settings=_SETTINGS, out=folder / _LOG)
+    log = read(folder / _LOG)
+    return Demo(folder / _LOG, replace(Report.of(log), simulated=True), predict(log, top=3))
+
+
+def _check_folder(folder: Path) -> None:
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise InputError(f"{folder} is a file, and the demo writes a folder. Choose another --out.")
+    if others := sorted(entry.name for entry in folder.iterdir() if entry.name != _LOG):
+        raise InputError(f"{folder} holds {others[0]}, which the demo did not write. Give --out a new or empty folder.")

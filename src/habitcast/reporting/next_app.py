@@ -1,0 +1,100 @@
+"""The next-app backtest, and one user's day out of it."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from habitcast.apps.evaluation import backtest
+from habitcast.apps.methods import RULES, resolve
+from habitcast.apps.prediction import top_apps
+from habitcast.apps.queries import Queries
+from habitcast.apps.results import Evaluation
+from habitcast.apps.task import Split
+from habitcast.apps.timeline import Timeline
+from habitcast.errors import InputError
+from habitcast.log import kinds
+from habitcast.log.events import EventLog
+from habitcast.log.side import read_days
+from habitcast.retention.preparing import AsOf
+
+#: The shipped weights need no PyTorch, so a log gives the same report on every install.
+METHOD = "built-in"
+#: A log with more launches than this is backtested on a sample of its users.
+MOST_LAUNCHES = 250_000
+_FEWEST_TARGETS = 20
+_SHOWN_LAUNCHES, _GUESSES = 12, 3
+
+
+@dataclass(frozen=True, eq=False)
+class NextApp:
+    """What `apps evaluate` gives for the built-in weights and the rules."""
+
+    evaluation: Evaluation
+    #: How many users were backtested, and how many have launches.
+    users: int
+    of_users: int
+    #: A run of one user's launches: `user`, `time`, `app`, its `rank`, and the top `guesses` with their `chances`.
+    day: pl.DataFrame
+
+    @classmethod
+    def of(cls, log: EventLog, as_of: AsOf, seed: int) -> Self:
+        """Test on the last fifth of each user's launches up to the as-of day."""
+        events = _until(log, as_of)
+        launches = events.select("user", "event", "app").filter(
+            pl.col("event").cast(pl.String) == kinds.LAUNCH, pl.col("app").is_not_null()
+        )
+        if (apps := launches["app"].n_unique()) < 2:
+            raise InputError(
+                "Every launch is of the same app, so there is nothing to choose between."
+                if apps
+                else "No launch names an app. If the log has a column of apps, name it with --app."
+            )
+        counts = launches.group_by("user").len().sort("user").sample(fraction=1, shuffle=True, seed=seed)
+        chosen = counts.filter(pl.col("len").cum_sum() - pl.col("len") < MOST_LAUNCHES)["user"]
+        log = replace(log, events=events.filter(pl.col("user").is_in(chosen.implode())))
+        timeline = Timeline.of(log)
+        split = Split.by_share(timeline)
+        if len(split.test) < _FEWEST_TARGETS:
+            raise InputError(
+                f"The log is too short: a backtest needs {_FEWEST_TARGETS} launches to test on, "
+                f"and the last fifth of each user's comes to {len(split.test)}."
+            )
+        evaluation = backtest(log, timeline, split, resolve([METHOD, *RULES]))
+        return cls(evaluation, len(chosen), counts.height, _typical_day(evaluation, timeline, split))
+
+
+def _until(log: EventLog, as_of: AsOf) -> pl.DataFrame:
+    if as_of is None:
+        return log.events
+    last = read_days(as_of, log)
+    if not isinstance(last, pl.DataFrame):
+        return log.events.filter(log.day <= last)
+    # As in the retention task, a user whom the table leaves out is cut at its earliest day.
+    days = log.users.replace_strict(last.unique()["user"], last.unique()["day"], default=last["day"].min())
+    return log.events.filter(log.day <= days.gather(log.events["user"].to_physical()))
+
+
+def _typical_day(evaluation: Evaluation, timeline: Timeline, split: Split) -> pl.DataFrame:
+    """Of the busy days, the one whose accuracy is nearest the whole backtest's, so that it flatters nothing."""
+    outcome = evaluation.outcomes[METHOD][0]
+    launches = evaluation.ranks.select("user", "time", "app", rank=METHOD).with_row_index()
+    day, hits = ["user", pl.col("time").dt.date()], {f"top{top}": outcome.hits(top) for top in (1, _GUESSES)}
+    days = (
+        launches.with_columns(**{name: hit - hit.mean() for name, hit in hits.items()})
+        .filter(pl.int_range(pl.len()).over(day) < _SHOWN_LAUNCHES)
+        .group_by(day, maintain_order=True)
+        .agg("index", size=pl.len(), apps=pl.col("app").n_unique(), gap=pl.sum_horizontal(pl.col(*hits).mean().abs()))
+        .sort(
+            -pl.col("size").cast(pl.Int64), pl.col("gap").round(6), -pl.col("apps").cast(pl.Int64), maintain_order=True
+        )
+    )
+    index = days["index"][0].to_numpy().astype(np.int64)
+    guesses = (
+        top_apps(outcome.model, timeline, Queries.before(timeline, split.test[index]), _GUESSES)
+        .group_by("query")
+        .agg(guesses="app", chances="probability")
+    )
+    shown = launches.filter(pl.col("index").is_in(index)).drop("index").with_columns(query=pl.int_range(pl.len()))
+    return shown.join(guesses, "query", "left", maintain_order="left").drop("query")

@@ -1,0 +1,76 @@
+"""Every number in a report."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self, TypeVar
+
+from habitcast.errors import InputError
+from habitcast.log.events import EventLog
+from habitcast.log.summary import inspect
+from habitcast.reporting.audience import Audience
+from habitcast.reporting.next_app import NextApp
+from habitcast.reporting.outlook import Outlook
+from habitcast.retention.preparing import AsOf, Profile, prepare
+from habitcast.retention.task import HORIZON
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Report:
+    """A part that the log cannot support is `None`, and `missing` says why under "retention" or "apps"."""
+
+    #: The log's name, without the folders above it.
+    title: str
+    #: What `habitcast.inspect` gives.
+    log: dict[str, Any]
+    audience: Audience | None
+    retention: Outlook | None
+    apps: NextApp | None
+    missing: dict[str, str]
+    simulated: bool = False
+
+    @classmethod
+    def of(
+        cls, log: EventLog, profile: Profile = None, as_of: AsOf = None, horizon: int = HORIZON, seed: int = 0
+    ) -> Self:
+        """Make and backtest whichever forecasts `log` supports."""
+        facts, missing = inspect(log), {}
+
+        def attempt(name: str, make: Callable[[], T]) -> T | None:
+            try:
+                return make()
+            except InputError as error:
+                missing[name] = str(error)
+                return None
+
+        audience = retention = None
+        if as_of is None and not any(day["users"] for day in facts["daily_active_users"]):
+            missing["retention"] = "The log is too short: it has no complete day with any activity."
+        else:
+            with _each_notice_once():
+                # Outside `attempt`, as a fault in an option is the caller's to mend and no property of the log.
+                task = prepare(log, as_of=as_of, profile=profile, horizon=horizon)
+                audience = Audience.of(task)
+                retention = attempt("retention", lambda: Outlook.of(log, task, profile, as_of, seed))
+        apps = attempt("apps", lambda: NextApp.of(log, as_of, seed))
+        return cls(log.source.absolute().name if log.source else "Usage log", facts, audience, retention, apps, missing)
+
+
+@contextmanager
+def _each_notice_once() -> Iterator[None]:
+    """The backtest and the forecast each settle the calendar, and would each say what they left out."""
+    logger, said = logging.getLogger("habitcast"), set()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        new = record.msg not in said
+        said.add(record.msg)
+        return new
+
+    logger.addFilter(is_new)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_new)

@@ -1,0 +1,58 @@
+"""The retention forecast, with its backtest."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from habitcast.errors import InputError
+from habitcast.log.events import EventLog
+from habitcast.progress import track
+from habitcast.retention.backtest import evaluate
+from habitcast.retention.evaluation import Evaluation
+from habitcast.retention.methods import DEFAULT, resolve
+from habitcast.retention.model import Model
+from habitcast.retention.predicting import forecast_table
+from habitcast.retention.preparing import AsOf, Profile
+from habitcast.retention.segments import RECENT, SEGMENTS
+from habitcast.retention.task import Task
+
+_LISTED_USERS = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Outlook:
+    """What `retention evaluate` and `retention predict` give for the same log and options."""
+
+    evaluation: Evaluation
+    #: Every user's forecast, without the reasons.
+    forecasts: pl.DataFrame
+    #: The head of the win-back list.
+    at_risk: pl.DataFrame
+
+    @classmethod
+    def of(cls, log: EventLog, task: Task, profile: Profile, as_of: AsOf, seed: int) -> Self:
+        """Backtest the default method, then train it on all of `task`."""
+        if len(task.scored) == 1:
+            raise InputError("The log has one user, and a backtest of who comes back needs many to compare.")
+        evaluation = evaluate(log, profile=profile, as_of=as_of, horizon=task.facts.horizon, seed=seed)
+        method = resolve([DEFAULT])[DEFAULT]
+        model = Model.of(method, method.fit(task, seed), task, log.reading, seed)
+        forecasts = pl.concat([model.score(batch) for batch in track(list(task.batches()), "Forecasting")])
+        riskiest = (
+            forecasts.with_row_index().filter(RECENT).sort("churn_probability", descending=True, maintain_order=True)
+        )
+        listed = task.scoring(riskiest["index"].head(_LISTED_USERS).to_numpy().astype(np.int64))
+        return cls(evaluation, forecasts, forecast_table(model, listed) if riskiest.height else forecasts.clear())
+
+    @property
+    def segments(self) -> pl.DataFrame:
+        """For each `segment`: its `users`, their mean `expected_days`, and how many are `expected_away` throughout."""
+        return (
+            self.forecasts.group_by("segment")
+            .agg(
+                pl.len().alias("users"), pl.col("expected_days").mean(), expected_away=pl.col("churn_probability").sum()
+            )
+            .sort(pl.col("segment").cast(pl.Enum(SEGMENTS)))
+        )
