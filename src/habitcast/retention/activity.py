@@ -38,7 +38,6 @@ class Activity:
     - `launches`: the rows that count as activity. The day is active if there is one;
     - `amount`, `amount_rows`: the sum of all amounts, and how many rows had one;
     - `first_subtype`, `top_subtype`: 1 + the type code of the first launch and the largest one, or 0 with no launch;
-    - `first_hour`, `last_hour`: 1 + the hour of the first and last launch, or 0;
     - `removed`: whether the day ends with the product uninstalled.
     """
 
@@ -130,7 +129,6 @@ def _user_days(log: EventLog, events: pl.DataFrame) -> pl.DataFrame:
         "active",
         amount=pl.col("amount").fill_nan(None),
         subtype=pl.when("active").then(subtype + 1),
-        hour=pl.when("active").then(pl.col("time").dt.hour() + 1),
         removed=pl.when(pl.col("active") | removal).then(removal),
     )
     return (
@@ -141,10 +139,8 @@ def _user_days(log: EventLog, events: pl.DataFrame) -> pl.DataFrame:
             amount_rows=pl.col("amount").count(),
             first_subtype=pl.col("subtype").first(ignore_nulls=True),
             top_subtype=pl.col("subtype").max(),
-            first_hour=pl.col("hour").min(),
-            last_hour=pl.col("hour").max(),
             removed=pl.col("removed").last(ignore_nulls=True),
         )
-        .with_columns(pl.col("^.*_(subtype|hour)$").fill_null(0), pl.col("removed").fill_null(False))
+        .with_columns(pl.col("^.*_subtype$").fill_null(0), pl.col("removed").fill_null(False))
         .sort("user", "day")
     )

@@ -71,7 +71,8 @@ def _calendar(log: EventLog, asked: int | None, listed: bool) -> Calendar:
             f"The as-of day {log.day_label(asked)} is outside {log.name}, which covers {span}. "
             "Choose a day within it, or give a log that reaches that day."
         )
-    if asked > whole.last_day:
+    # A table's users end on different days, so its log thins out towards the end.
+    if asked > (counts["day"][-1] if listed else whole.last_day):
         notice(f"The log looks complete only for {span}. Taking it as complete to {log.day_label(asked)}, as asked.")
     return settle(counts, timestamps, through=asked)
 

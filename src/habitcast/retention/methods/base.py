@@ -55,7 +55,7 @@ class Method(ABC):
 
     #: Settings under which it fits in a moment and still finds a strong signal. The contract tests use them.
     tiny: ClassVar[Settings] = {}
-    #: A rule reads active days only, so its saved model asks for no amounts, profile or time of day.
+    #: A rule reads active days only, so its saved model asks for no amounts or profile.
     is_rule: ClassVar[bool] = False
 
     @abstractmethod

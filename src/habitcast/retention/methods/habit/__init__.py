@@ -11,13 +11,14 @@ import numpy as np
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.retention.activity import Array, Rows
+from habitcast.retention.activity import NEVER, Array, Rows
 from habitcast.retention.distribution import Levels, around, median
 from habitcast.retention.methods.base import Explanation, Forecast, Forecaster, Method
 from habitcast.retention.methods.habit import profile
 from habitcast.retention.methods.habit.features import WINDOW, describe
 from habitcast.retention.methods.habit.network import Networks
 from habitcast.retention.methods.habit.reasons import Attribution, in_words
+from habitcast.retention.methods.rules import FourWeeks, LastWeek
 from habitcast.retention.sampling import draw
 from habitcast.retention.task import Task
 from habitcast.settings import Settings, setting
@@ -25,9 +26,10 @@ from habitcast.threads import thread_count
 
 _FEWEST_LABELLED_DAYS = 3
 _TREES_SHARE = 0.4
-#: With this many examples, what was learned counts as much as the user's own recent rate.
-_PRIOR_EXAMPLES = 200
-_ALWAYS_READ = ("recency/log days", "last week/rate", "frequency/rate 7")
+#: With this many examples, what was learned counts as much as the rules do.
+_PRIOR_EXAMPLES = 600
+#: Features that are kept even if they never vary, so that the trees have an input and a forecast has a reason.
+_ALWAYS_READ = ("recency/log days", "last week/rate")
 
 
 @dataclass(frozen=True)
@@ -118,7 +120,7 @@ class _Fitted(Forecaster):
     #: The columns that the trees read. The networks read those before the profile's.
     names: list[str]
     coding: profile.Coding
-    #: The weight of what was learned, against the user's own recent rate.
+    #: The weight of what was learned, against the rules.
     trust: float
 
     def forecast(self, task: Task) -> Forecast:
@@ -126,9 +128,11 @@ class _Fitted(Forecaster):
         matrix = _matrix(inputs, self.names, self.coding)
         by_trees = self.levels(_mean(self.trees, matrix, horizon))
         by_networks = self.networks(matrix[:, : len(self.networks.centre)])
-        prior = around(horizon * inputs["frequency/rate 7"].fill_nan(0).to_numpy(), horizon)
         learned = _TREES_SHARE * by_trees + (1 - _TREES_SHARE) * by_networks
-        distribution = self.trust * learned + (1 - self.trust) * prior
+        prior = around(0.75 * LastWeek().days(task, task.rows) + 0.25 * FourWeeks().days(task, task.rows), horizon)
+        # No example shows a user who has never been active.
+        trust = self.trust * (task.activity.last_active(task.rows) != NEVER)[:, None]
+        distribution = trust * learned + (1 - trust) * prior
         return Forecast(
             median(distribution), distribution, {"trees": median(by_trees), "networks": median(by_networks)}
         )
@@ -162,7 +166,8 @@ def _matrix(inputs: pl.DataFrame, names: list[str], coding: profile.Coding) -> A
 
 
 def _mean(trees: lgb.Booster, matrix: Array, horizon: int) -> Array:
-    return np.asarray(trees.predict(matrix, num_threads=thread_count()) * np.float64(horizon))
+    shares: Array = np.asarray(trees.predict(matrix, num_threads=thread_count()))
+    return shares * horizon
 
 
 def _varies(column: pl.Series) -> bool:

@@ -12,6 +12,7 @@ from habitcast.retention.task import Task
 WINDOW = 56
 _HALF_LIVES = (1.5, 3, 7, 14, 30)
 _ROWS_AT_ONCE = 4096
+_UNSEEN = 28
 _AGO = np.arange(WINDOW)[::-1]
 
 # Weights and daily values lie on a coarse binary grid, so every sum is exact in float32. A user's features are then the
@@ -19,7 +20,7 @@ _AGO = np.arange(WINDOW)[::-1]
 _UNIT = 1024
 _DECAYS = np.stack([np.round(_UNIT * 0.5 ** (_AGO / life)) for life in _HALF_LIVES], axis=1).astype(np.float32)
 _WEEKS = np.stack([week == _AGO // 7 for week in range(WINDOW // 7)], axis=1).astype(np.float32)
-_LOG_STEPS = 8
+_LOG_STEPS, _LARGEST = 8, 1e13
 
 
 def describe(task: Task, rows: Rows) -> pl.DataFrame:
@@ -44,7 +45,7 @@ def _block(task: Task, rows: Rows) -> dict[str, Array]:
     active = (launches > 0) * observed
     away = rows.day - last - facts.outage_days(last + 1, rows.day)
     # Someone first seen on the log's first days is an old user. Someone first seen later is new, or rarely comes.
-    unseen = np.clip(first - facts.first_day, 0, 28)
+    unseen = np.clip(first - facts.first_day, 0, _UNSEEN)
 
     features = {
         "recency/log days": np.log1p(np.minimum(away, 365)),
@@ -53,7 +54,8 @@ def _block(task: Task, rows: Rows) -> dict[str, Array]:
         "tenure/joined": unseen >= 7,
         **_frequency(active, observed, tenure),
         **_regularity(active, observed),
-        **_intensity("events", launches, active, observed),
+        # A day's first event is in the features above already.
+        **_intensity("events", launches - active, active, observed),
         **_intensity("amount", amount, active, observed),
     }
     if spare := facts.horizon % 7:
@@ -73,6 +75,7 @@ def _frequency(active: Array, observed: Array, tenure: Array) -> dict[str, Array
         **{f"last week/rate {life}": rates[:, index] for index, life in enumerate(_HALF_LIVES) if life < 7},
         **{f"frequency/rate {life}": rates[:, index] for index, life in enumerate(_HALF_LIVES) if life >= 7},
         **{f"frequency/week -{ago}": weeks[:, ago] for ago in range(1, 4)},
+        "frequency/days in fortnight": active[:, -14:].sum(axis=1),
         "frequency/rate": active.sum(axis=1) / observed.sum(axis=1),
         "frequency/active weeks": (active @ _WEEKS > 0).sum(axis=1) / np.ceil(tenure / 7),
     }
@@ -97,12 +100,13 @@ def _regularity(active: Array, observed: Array) -> dict[str, Array]:
 
 
 def _intensity(driver: str, values: Array, active: Array, observed: Array) -> dict[str, Array]:
-    level = np.minimum(np.round(np.log1p(np.maximum(values, 0)) * _LOG_STEPS), 255) * observed / _LOG_STEPS
-    sums = level @ _DECAYS
-    means = sums / (observed @ _DECAYS)
+    values = np.clip(values, 0, _LARGEST) * observed
+    level = np.round(np.log1p(values) * _LOG_STEPS) / _LOG_STEPS
+    means = (level @ _DECAYS) / (observed @ _DECAYS)
     latest = WINDOW - 1 - active[:, ::-1].argmax(axis=1)
     return {
         **{f"{driver}/log mean {life}": means[:, index] for index, life in enumerate(_HALF_LIVES)},
+        f"{driver}/log fortnight": np.log1p(values[:, -14:].sum(axis=1)),
         f"{driver}/log latest": level[np.arange(len(level)), latest],
         f"{driver}/log per active day": ((level * active) @ _DECAYS[:, 3]) / (active @ _DECAYS[:, 3]),
     }

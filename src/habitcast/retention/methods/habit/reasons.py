@@ -62,10 +62,12 @@ def in_words(effects: pl.DataFrame, features: pl.DataFrame) -> Explanation:
             for driver in effects.columns
         ]
     )
-    # For someone who has been away a week, the empty week and the days away are one fact.
-    absent = pl.lit(said["last week"].is_null())
+    # For someone who is away, an empty week or fortnight and the days since they were active are one fact.
+    away = pl.lit(said["last week"].is_null())
+    empty = {name: away & said[name].is_null() for name in ("last week", "events", "amount") if name in said.columns}
     effects = effects.with_columns(
-        pl.col("recency") + pl.col("last week") * absent, pl.col("last week") * absent.not_()
+        pl.sum_horizontal("recency", *(pl.col(name) * moved for name, moved in empty.items())),
+        *(pl.col(name) * ~moved for name, moved in empty.items()),
     )
     return Explanation(effects, said)
 
@@ -73,7 +75,9 @@ def in_words(effects: pl.DataFrame, features: pl.DataFrame) -> Explanation:
 def _phrases() -> dict[str, pl.Expr]:
     away, tenure = _unlogged("recency/log days"), _unlogged("tenure/log days")
     streak, week = _unlogged("regularity/log streak"), _whole(7 * pl.col("last week/rate"))
-    events, amount = _unlogged("events/log per active day"), _unlogged("amount/log per active day")
+    events = _unlogged("events/log fortnight") + _whole(pl.col("frequency/days in fortnight"))
+    amount = (pl.col("amount/log fortnight").cast(pl.Float64).exp() - 1).round_sig_figs(2)
+    spelled_amount = amount.cast(pl.String).str.strip_suffix(".0")
     return {
         "recency": pl.when(away == 0)
         .then(pl.lit("active on the last day"))
@@ -97,8 +101,8 @@ def _phrases() -> dict[str, pl.Expr]:
         .when(tenure == 1)
         .then(pl.lit("first seen on the last day"))
         .otherwise(pl.format("first seen {} ago", _count(tenure - 1, "day"))),
-        "events": pl.format("about {} per active day", _count(events, "event")),
-        "amount": pl.format("an amount of about {} per active day", amount.round_sig_figs(2)),
+        "events": pl.when(events > 0).then(pl.format("{} in the last 14 days", _count(events, "event"))),
+        "amount": pl.when(amount > 0).then(pl.format("an amount of about {} in the last 14 days", spelled_amount)),
         "weekday": pl.format("active on {} of these weekdays", _percent("weekday/rate")),
     }
 

@@ -1,0 +1,108 @@
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from habitcast import InputError, retention
+from habitcast.retention.distribution import narrowest_range
+
+
+class Constant(retention.Method, retention.Forecaster):
+    def fit(self, task, seed):
+        return self
+
+    def forecast(self, task):
+        days = np.full(len(task.scored), 3.0)
+        return retention.Forecast(days, stages={"nothing": days * 0})
+
+
+@pytest.fixture(scope="module")
+def evaluation(habits):
+    return retention.evaluate(habits(users=1000))
+
+
+def test_rules_worked_by_hand(days_of):
+    log = days_of(a=[1, 8, 9, 15, 16, 17, 22, 23, 24, 25, 29, 35], late=[30], gone=[2])
+    result = retention.evaluate(log, methods=["last-week", "four-weeks"], folds=1)
+    assert result.as_of == [28]
+    assert result.cases.select("user", "actual", "last-week", "four-weeks").rows() == [
+        ("a", 2, 4, 3),
+        ("gone", 0, 0, 0.1),
+    ]
+    assert result.summary["score"].to_list() == pytest.approx([100 * (1 - 1 / 7), 100 * (1 - 0.55 / 7)])
+
+
+@pytest.mark.parametrize(
+    ("days", "horizon", "as_of"), [(42, 7, [21, 28, 35]), (30, 7, [16, 23]), (21, 7, [14]), (42, 3, [33, 36, 39])]
+)
+def test_folds_are_as_many_as_fit(habits, days, horizon, as_of):
+    assert retention.evaluate(habits(days=days), methods="last-week", horizon=horizon).as_of == as_of
+
+
+def test_the_longest_horizon(habits):
+    result = retention.evaluate(habits(days=90), horizon=30, settings={"rounds": 10})
+    assert result.cases["actual"].max() == 30
+    assert result.summary["score"][0] > 90
+
+
+def test_a_fold_with_an_outage_gives_way_to_an_earlier_one(table):
+    assert retention.evaluate(table.filter(pl.col("time") != 30), methods="last-week").as_of == [14, 21, 35]
+
+
+def test_too_little_history(habits):
+    with pytest.raises(InputError, match="Too little history to evaluate"):
+        retention.evaluate(habits(days=7))
+    with pytest.raises(InputError, match="Too little history to train"):
+        retention.evaluate(habits(days=14))
+    with pytest.raises(InputError, match="--folds 2"):
+        retention.evaluate(habits(days=21), methods="last-week", folds=3)
+
+
+def test_a_method_of_ones_own_with_stages_that_loses_to_the_rules(table):
+    result = retention.evaluate(table, methods=[Constant])
+    assert result.stages.rows() == [("Constant", "nothing", pytest.approx(100 - result.cases["actual"].mean() / 0.07))]
+    assert result.comparisons["high"].max() < 0
+    assert result.findings[0].startswith("The rule last-week beats Constant")
+
+
+def test_habit_is_calibrated_and_beats_the_rules(evaluation):
+    habit = evaluation.summary.row(0, named=True)
+    assert habit["calibration_error"] < 0.03
+    assert 0.78 < habit["range_coverage"] < 0.95
+    assert evaluation.comparisons["low"].min() > 0
+    assert evaluation.totals.filter(method="habit")["error"].abs().max() < 0.05
+
+
+def test_tables_agree_with_the_forecasts(evaluation):
+    rows = evaluation.forecasts("habit")
+    assert evaluation.segments.filter(method="habit")["rows"].sum() == rows.height
+    recent = rows.filter(pl.col("days_since_active") < 7).sort(
+        "churn_probability", descending=True, maintain_order=True
+    )
+    riskiest = pl.concat(fold.head(-(-fold.height // 10)) for fold in recent.partition_by("as_of"))
+    reach = evaluation.targeting.filter(method="habit", riskiest_percent=10).row(0, named=True)
+    assert (reach["contacted"], reach["leavers_caught"]) == (riskiest.height, (riskiest["actual"] == 0).sum())
+    assert reach["lift"] == pytest.approx((riskiest["actual"] == 0).mean() / (recent["actual"] == 0).mean())
+    assert evaluation.drivers["driver"][0] == "frequency"
+    assert evaluation.drivers["share"].sum() == pytest.approx(1)
+
+
+def test_the_range_is_the_narrowest_that_holds_80_percent():
+    shares = np.random.default_rng(0).dirichlet(np.full(8, 0.3), 200)
+    for row, low, high in zip(shares, *narrowest_range(shares), strict=True):
+        assert row[low : high + 1].sum() >= 0.8
+        assert high == low or np.convolve(row, np.ones(high - low), "valid").max() < 0.8
+
+
+def test_json_holds_no_nan_when_nobody_leaves(cli, days_of, tmp_path):
+    days_of(me=range(1, 31)).write_csv(tmp_path / "log.csv")
+    result = json.loads(cli("retention", "evaluate", tmp_path / "log.csv", "--json").stdout)
+    assert (result["rows"], result["as_of"]) == (2, [16, 23])
+    assert (result["methods"]["habit"]["score"], result["methods"]["habit"]["churn_auc"]) == (100, None)
+
+
+def test_printed_tables(cli, table, tmp_path):
+    table.write_csv(tmp_path / "log.csv")
+    printed = cli("retention", "evaluate", tmp_path / "log.csv", "--folds", 1, "--stages", "--set", "rounds=5").stdout
+    assert all(word in printed for word in ("four-weeks", "95% interval", "lapsing", "leavers_caught", "networks"))
