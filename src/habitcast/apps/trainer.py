@@ -61,21 +61,19 @@ def fit(lesson: Lesson[N], config: Training, seed: int, pretrained: bool = False
     with torch.random.fork_rng(devices=[] if config.device == "cpu" else None):
         torch.manual_seed(seed)
         network = lesson.network().to(config.device)
-        optimiser = torch.optim.AdamW(
-            network.parameters(), config.learning_rate, weight_decay=config.weight_decay, fused=True
-        )
+        optimisers = _optimisers(network, config)
         best_loss = _validate(lesson, network) if pretrained else math.inf
         best, best_epoch = copy.deepcopy(network), 0
         for epoch in track(range(config.epochs), "training"):
             batches = lesson.batches(rng)
             network.train()
             for step, batch in enumerate(track(batches, f"epoch {epoch + 1}")):
-                if config.anneal:
-                    done = (epoch + step / len(batches)) / config.epochs
-                    optimiser.param_groups[0]["lr"] = config.learning_rate * (1 - done)
-                optimiser.zero_grad()
+                done = (epoch + step / len(batches)) / config.epochs if config.anneal else 0
                 lesson.loss(network, batch).backward()
-                optimiser.step()
+                for optimiser in optimisers:
+                    optimiser.param_groups[0]["lr"] = config.learning_rate * (1 - done)
+                    optimiser.step()
+                    optimiser.zero_grad()
             if (loss := _validate(lesson, network)) < best_loss:
                 best, best_loss, best_epoch = copy.deepcopy(network), loss, epoch
             elif epoch - best_epoch >= config.patience:
@@ -88,6 +86,14 @@ def fit(lesson: Lesson[N], config: Training, seed: int, pretrained: bool = False
 @torch.no_grad()
 def _validate(lesson: Lesson[N], network: N) -> float:
     return lesson.validate(network.eval())
+
+
+def _optimisers(network: nn.Module, config: Training) -> list[torch.optim.Optimizer]:
+    """A sparse embedding is updated only in the rows that a batch touches, and has no weight decay."""
+    sparse = [part.weight for part in network.modules() if isinstance(part, nn.Embedding) and part.sparse]
+    dense = [weight for weight in network.parameters() if not any(weight is table for table in sparse)]
+    adam = torch.optim.AdamW(dense, weight_decay=config.weight_decay, fused=True)
+    return [adam, torch.optim.SparseAdam(sparse)] if sparse else [adam]
 
 
 def shuffled(count: int, size: int, rng: np.random.Generator) -> Sequence[Tensor]:
