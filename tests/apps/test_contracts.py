@@ -12,9 +12,14 @@ from habitcast import InputError, apps
 from habitcast.apps.methods import METHODS, RULES
 
 #: Settings that keep a method's tests quick.
-QUICK = {"habit": {"epochs": 2}}
+QUICK = {name: {"epochs": 2 if name == "habit" else 1} for name, entry in METHODS.items() if entry.extra}
 #: Settings under which it has time to learn.
-PATIENT = {"habit": {"batch": 64}}
+PATIENT = {
+    "habit": {"batch": 64},
+    **{name: {"epochs": 5, "batch": 64, "window": 2} for name in ("ctr-rad", "ctr-rad-din", "ctr-rad-bst")},
+    **{name: {"epochs": 4, "batch": 64} for name in ("dnn", "rnn-attention", "appusage2vec")},
+    "sgfnn": {"epochs": 6, "batch": 64, "head_size": 4, "dropout": 0},
+}
 
 every_method = pytest.mark.parametrize("method", METHODS)
 every_saved_method = pytest.mark.parametrize("method", [name for name, entry in METHODS.items() if entry.saves])

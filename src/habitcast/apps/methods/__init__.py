@@ -20,6 +20,13 @@ class Entry(NamedTuple):
 METHODS = {
     "habit": Entry("habit.method:Habit", "train"),
     "built-in": Entry("built_in:BuiltIn"),
+    "ctr-rad": Entry("ctr_rad.method:CtrRad", "train"),
+    "ctr-rad-din": Entry("ctr_rad.method:CtrRadDin", "train"),
+    "ctr-rad-bst": Entry("ctr_rad.method:CtrRadBst", "train"),
+    "dnn": Entry("baselines.sequence:Dnn", "train", saves=False),
+    "rnn-attention": Entry("baselines.sequence:RnnAttention", "train", saves=False),
+    "appusage2vec": Entry("baselines.sequence:AppUsage2Vec", "train", saves=False),
+    "sgfnn": Entry("baselines.sgfnn:Sgfnn", "train", saves=False),
     "mfu": Entry("rules:MostFrequent"),
     "mru": Entry("rules:MostRecent"),
     "previous": Entry("rules:Previous"),

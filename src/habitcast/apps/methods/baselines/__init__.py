@@ -1,0 +1,1 @@
+"""The four classifiers that the CTR-RAD paper compares with. They are for evaluation only."""
