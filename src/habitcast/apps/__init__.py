@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from habitcast.apps.ranker import Ranker, Suggestion
     from habitcast.apps.results import Evaluation
     from habitcast.apps.stored import Trained
+    from habitcast.apps.studying import study
     from habitcast.apps.task import Task
     from habitcast.apps.training import train
 
@@ -26,6 +27,7 @@ _HOMES = {
     "Trained": "stored",
     "evaluate": "evaluation",
     "predict": "prediction",
+    "study": "studying",
     "train": "training",
 }
 if not TYPE_CHECKING:
@@ -42,5 +44,6 @@ __all__ = [
     "Trained",
     "evaluate",
     "predict",
+    "study",
     "train",
 ]

@@ -9,6 +9,7 @@ from habitcast.cli.log import convert, inspect
 from habitcast.cli.report import demo
 from habitcast.cli.retention import retention
 from habitcast.cli.simulate import simulate
+from habitcast.cli.study import study
 from habitcast.errors import InputError
 
 
@@ -33,3 +34,4 @@ main.add_command(convert)
 main.add_command(retention)
 main.add_command(simulate)
 main.add_command(apps)
+apps.add_command(study)
