@@ -6,6 +6,7 @@ import click
 
 from habitcast import apps as api
 from habitcast.cli import options
+from habitcast.cli.options import on_device
 from habitcast.cli.printing import show_json, show_table
 
 if TYPE_CHECKING:
@@ -17,12 +18,11 @@ _METHODS = (
 )
 _model = click.option("--model", metavar="DIR", help="A folder made by `apps train`.")
 _merge = click.option("--merge-repeats", is_flag=True, help="Count launches of one app in a row as one.")
-_device = click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Where PyTorch runs.  [default: cpu]")
 
 
 def fitting(command: options.F) -> options.F:
     """The options of every command that trains."""
-    return _merge(options.settings(options.seed(_device(command))))
+    return _merge(options.settings(options.seed(options.device(command))))
 
 
 def testing(command: options.F) -> options.F:
@@ -47,13 +47,6 @@ def testing(command: options.F) -> options.F:
     ):
         command = decorate(command)
     return command
-
-
-def on_device(arguments: dict[str, Any]) -> dict[str, Any]:
-    """`--device` is the setting of that name."""
-    if (device := arguments.pop("device")) == "cuda":
-        arguments["settings"] = {**arguments["settings"], "device": device}
-    return arguments
 
 
 @click.group()

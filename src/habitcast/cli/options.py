@@ -29,6 +29,7 @@ seed = click.option("--seed", type=click.IntRange(0, 2**31 - 1), default=0, show
 settings = click.option(
     "--set", "settings", multiple=True, callback=_settings, metavar="NAME=VALUE", help="Change a setting (repeatable)."
 )
+device = click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Where PyTorch runs.  [default: cpu]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 _READING = [
@@ -54,3 +55,10 @@ def log(command: F) -> F:
     for decorate in reversed([click.argument("log"), *_READING, threads]):
         command = decorate(command)
     return command
+
+
+def on_device(arguments: dict[str, Any]) -> dict[str, Any]:
+    """`--device` is the setting of that name."""
+    if (device := arguments.pop("device")) == "cuda":
+        arguments["settings"] = {**arguments["settings"], "device": device}
+    return arguments

@@ -6,6 +6,7 @@ import click
 
 import habitcast
 from habitcast.cli import options
+from habitcast.cli.options import on_device
 from habitcast.cli.printing import show_json, show_table
 from habitcast.progress import notice
 from habitcast.retention.methods import DEFAULT, METHODS, RULES
@@ -39,10 +40,11 @@ def retention() -> None:
 @click.option("--out", metavar="DIR", required=True, help="Folder to save the model in.")
 @options.settings
 @options.seed
+@options.device
 @options.log
 def train(**arguments: Any) -> None:
     """Train a model and save it."""
-    facts = habitcast.retention.train(**arguments).facts
+    facts = habitcast.retention.train(**on_device(arguments)).facts
     notice(f"Saved a model of the {facts.days} days up to {facts.day_label(facts.last_day)} in {arguments['out']}.")
 
 
@@ -58,10 +60,11 @@ def train(**arguments: Any) -> None:
 @options.as_json
 @options.settings
 @options.seed
+@options.device
 @options.log
 def evaluate(as_json: bool, stages: bool, **arguments: Any) -> None:
     """Backtest methods on the log's last weeks."""
-    evaluation = habitcast.retention.evaluate(**arguments)
+    evaluation = habitcast.retention.evaluate(**on_device(arguments))
     if as_json:
         show_json(evaluation.to_dict())
         return
@@ -87,10 +90,11 @@ def evaluate(as_json: bool, stages: bool, **arguments: Any) -> None:
 @click.option("--submission", is_flag=True, help="Write only user and forecast, with no header, as contests ask.")
 @options.settings
 @options.seed
+@options.device
 @options.log
 def predict(keep: tuple[str, ...], **arguments: Any) -> None:
     """Forecast every user, or list those most worth winning back."""
-    table = habitcast.retention.predict(keep=keep or None, **arguments)
+    table = habitcast.retention.predict(keep=keep or None, **on_device(arguments))
     if arguments["out"]:
         notice(f"Wrote {table.height:,} forecasts to {arguments['out']}.")
         return
