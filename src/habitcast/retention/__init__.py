@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from habitcast.retention.evaluation import Evaluation
     from habitcast.retention.methods.base import Forecast, Forecaster, Method
     from habitcast.retention.model import Model, train
+    from habitcast.retention.mvtest import mv_test
     from habitcast.retention.predicting import predict
     from habitcast.retention.task import Task
 else:
@@ -25,6 +26,7 @@ else:
             "Task": "task",
             "check": "checking",
             "evaluate": "backtest",
+            "mv_test": "mvtest",
             "predict": "predicting",
             "train": "model",
         },
@@ -40,6 +42,7 @@ __all__ = [
     "Task",
     "check",
     "evaluate",
+    "mv_test",
     "predict",
     "train",
 ]
