@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 #: Each name's module and class, and the extra that it needs, if any. Nothing is imported until it is asked for.
 METHODS: dict[str, tuple[str, str, str | None]] = {
     "habit": ("habit", "Habit", None),
+    "wsdm": ("wsdm", "Wsdm", "wsdm"),
     "last-week": ("rules", "LastWeek", None),
     "four-weeks": ("rules", "FourWeeks", None),
 }
