@@ -128,3 +128,15 @@ def test_refusals(table, arguments, message):
 def test_a_log_without_activity_is_refused():
     with pytest.raises(InputError, match="no activity"):
         task_of(pl.DataFrame({"time": [1, 2], "event": "screen_on"}))
+
+
+def test_a_days_subtypes_and_removal():
+    events = ["update", "launch", "launch", "uninstall", "update", "uninstall", "launch", "update"]
+    table = pl.DataFrame({"time": [1] * 5 + [2, 2, 3], "event": events, "launch_subtype": [5, 0, 1, 0, 0, 0, 1, 0]})
+    days = task_of(table).activity.table
+    assert days.select("first_subtype", "top_subtype", "removed").rows() == [(1, 2, True), (2, 2, False), (0, 0, False)]
+
+
+def test_removing_another_app_from_a_phone_is_no_uninstall():
+    table = pl.DataFrame({"time": [1, 1], "event": ["launch", "uninstall"], "app": ["mail", "puzzle"]})
+    assert not task_of(table).activity.table["removed"].any()

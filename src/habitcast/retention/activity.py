@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -119,28 +119,36 @@ def _after(keys: Array, rows: Rows, shift: int) -> Array:
 
 
 def _user_days(log: EventLog, events: pl.DataFrame) -> pl.DataFrame:
-    # The names of an analytics export are all about one product. A phone's log is also about other apps' removals.
-    removal = pl.col("event").is_in([name for name in _REMOVALS if name in events["event"].dtype.categories])  # type: ignore[attr-defined]
-    removal = removal & ~pl.col("active") & (pl.col("app").is_null() | (len(log.apps) == 1))
+    """Events are sorted, so each user-day is one run of rows and needs no grouping."""
+    # All of an analytics export is about one product. A phone's log also has the removals of other apps.
+    names = [name for name in _REMOVALS if name in cast(pl.Enum, events.schema["event"]).categories]
+    removal = pl.col("event").is_in(names) & ~pl.col("active")
+    removal &= pl.col("app").is_null() | (len(log.apps) == 1)
     subtype = pl.col("subtype").fill_null(0) if "subtype" in events.columns else pl.lit(0, pl.Int8)
     columns = events.select(
         pl.col("user").to_physical().cast(pl.UInt32),
         log.day,
         "active",
-        amount=pl.col("amount").fill_nan(None),
-        subtype=pl.when("active").then(subtype + 1),
-        removed=pl.when(pl.col("active") | removal).then(removal),
+        removal.alias("removal"),
+        pl.col("amount").fill_null(np.nan),
+        subtype=(subtype + 1) * pl.col("active").cast(pl.Int8),
     )
-    return (
-        columns.group_by("user", "day")
-        .agg(
-            launches=pl.col("active").sum(),
-            amount=pl.col("amount").sum().cast(pl.Float32),
-            amount_rows=pl.col("amount").count(),
-            first_subtype=pl.col("subtype").first(ignore_nulls=True),
-            top_subtype=pl.col("subtype").max(),
-            removed=pl.col("removed").last(ignore_nulls=True),
-        )
-        .with_columns(pl.col("^.*_subtype$").fill_null(0), pl.col("removed").fill_null(False))
-        .sort("user", "day")
+    user, day, active, removed, amount, kind = (column.to_numpy() for column in columns)
+    # A clock set back across midnight must not reopen the day before.
+    starts = np.flatnonzero(np.diff(np.maximum.accumulate(_keys(user, day)), prepend=NEVER))
+    position, counted = np.arange(len(user)), ~np.isnan(amount)
+    first_launch = np.minimum.reduceat(np.where(active, position, len(user)), starts)
+    # An odd number marks a removal, and the largest in a run is its last launch or removal.
+    last_word = np.maximum.reduceat((2 * position + removed) * (active | removed), starts)
+    return pl.DataFrame(
+        {
+            "user": user[starts],
+            "day": day[starts],
+            "launches": np.add.reduceat(active, starts, dtype=np.uint32),
+            "amount": np.add.reduceat(np.where(counted, amount, 0), starts).astype(np.float32),
+            "amount_rows": np.add.reduceat(counted, starts, dtype=np.uint32),
+            "first_subtype": np.append(kind, np.int8(0))[first_launch],
+            "top_subtype": np.maximum.reduceat(kind, starts),
+            "removed": last_word % 2 == 1,
+        }
     )
