@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from habitcast.log.simulate import NOISE, simulate
     from habitcast.log.summary import inspect
     from habitcast.reporting.demo import demo
+    from habitcast.reporting.numbers import Report
+    from habitcast.reporting.page import report
 else:
     __getattr__ = exports(
         __name__,
@@ -24,7 +26,22 @@ else:
             "simulate": "log.simulate",
             "NOISE": "log.simulate",
             "demo": "reporting.demo",
+            "report": "reporting.page",
+            "Report": "reporting.numbers",
         },
     )
 
-__all__ = ["NOISE", "EventLog", "InputError", "apps", "convert", "demo", "inspect", "read", "retention", "simulate"]
+__all__ = [
+    "NOISE",
+    "EventLog",
+    "InputError",
+    "Report",
+    "apps",
+    "convert",
+    "demo",
+    "inspect",
+    "read",
+    "report",
+    "retention",
+    "simulate",
+]

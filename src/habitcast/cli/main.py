@@ -6,7 +6,7 @@ import click
 
 from habitcast.cli.apps import apps
 from habitcast.cli.log import convert, inspect
-from habitcast.cli.report import demo
+from habitcast.cli.report import demo, report
 from habitcast.cli.retention import retention
 from habitcast.cli.simulate import simulate
 from habitcast.cli.study import study
@@ -29,6 +29,7 @@ def main() -> None:
 
 
 main.add_command(demo)
+main.add_command(report)
 main.add_command(inspect)
 main.add_command(convert)
 main.add_command(retention)

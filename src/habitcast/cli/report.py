@@ -1,14 +1,29 @@
 """`habitcast report` and `habitcast demo`."""
 
 import shlex
+from typing import Any
 
 import click
 
 import habitcast
 from habitcast.cli import options
 from habitcast.cli.printing import show_table
+from habitcast.cli.retention import _as_of, _horizon, _profile
 
 _SHOWN_USERS = 3
+
+
+@click.command()
+@click.option("--out", metavar="FILE", required=True, help="The .html file to write.")
+@_profile
+@_as_of
+@_horizon
+@options.seed
+@options.log
+def report(**arguments: Any) -> None:
+    """Write one HTML page with whichever forecasts LOG supports, backtested."""
+    click.echo(habitcast.report(**arguments))
+    click.echo(f"Wrote {arguments['out']}.", err=True)
 
 
 @click.command()
@@ -34,6 +49,7 @@ def demo(out: str) -> None:
     _heading(f"Active days in the next 7: {retention.evaluation.cases.height:,} past forecasts, error (mae) in days")
     show_table(retention.evaluation.summary.select("method", "mae", "score", "churn_auc"))
     click.echo(f"\nTry another command: habitcast retention predict {shlex.quote(str(made.log))} --top 20")
+    click.secho(f"Open the report: {made.page.resolve().as_uri()}", bold=True)
 
 
 def _heading(text: str) -> None:

@@ -9,13 +9,14 @@ import polars as pl
 from habitcast.retention.task import Task
 
 WEEK = 7
+_SEVERAL_USERS = 10
 
 
 @dataclass(frozen=True, eq=False)
 class Audience:
     """Activity up to the as-of day. Days are dates, or day numbers if the log has those."""
 
-    #: `day`, active `users`, the `events` that made them so, and whether it is an `outage`, for every day.
+    #: `day`, active `users`, the `actions` that made them so, and whether it is an `outage`, for every day.
     daily: pl.DataFrame
     #: For users first seen in the week from `cohort`: how many `users` were observed through the `week`-th week after
     #: it, and the `share` of them active in that week. Week 0 is the cohort itself.
@@ -28,6 +29,15 @@ class Audience:
         """Count what the task may see."""
         return cls(_daily(task), _cohorts(task), bool(np.ptp(task.as_of)))
 
+    @property
+    def measure(self) -> str:
+        """The column of `daily` that shows the trend: a count of only a few users shows none."""
+        return "users" if (self.daily["users"] >= _SEVERAL_USERS).any() else "actions"
+
+    def latest_cohorts(self, count: int) -> list[pl.DataFrame]:
+        """The rows of each of the last `count` cohorts that have a week after their first."""
+        return self.cohorts.filter(pl.len().over("cohort") > 1).partition_by("cohort")[-count:]
+
 
 def _daily(task: Task) -> pl.DataFrame:
     facts, launches = task.facts, task.activity.column("launches")
@@ -36,7 +46,7 @@ def _daily(task: Task) -> pl.DataFrame:
         {
             "day": facts.spell(days),
             "users": np.bincount(place, launches > 0, len(days)).astype(np.int64),
-            "events": np.bincount(place, launches, len(days)).astype(np.int64),
+            "actions": np.bincount(place, launches, len(days)).astype(np.int64),
             "outage": np.isin(days, facts.outages),
         }
     )

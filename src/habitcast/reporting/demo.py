@@ -11,6 +11,7 @@ from habitcast.errors import InputError
 from habitcast.log.reader import read
 from habitcast.log.simulate import simulate
 from habitcast.reporting.numbers import Report
+from habitcast.reporting.page import write_page
 
 _LOG, _PAGE = "simulated-log.csv", "report.html"
 _USERS, _DAYS, _SETTINGS = 600, 56, {"launches_per_day": 10}
@@ -18,20 +19,23 @@ _USERS, _DAYS, _SETTINGS = 600, 56, {"launches_per_day": 10}
 
 @dataclass(frozen=True, eq=False)
 class Demo:
-    """The simulated `log`, the numbers of its `report`, and each user's likeliest `next_apps`."""
+    """The simulated `log`, its report as a `page` and as numbers, and each user's likeliest `next_apps`."""
 
     log: Path
+    page: Path
     report: Report
     next_apps: pl.DataFrame
 
 
 def demo(out: PathLike = "habitcast-demo") -> Demo:
-    """Simulate a log into the folder `out`, which must be new, empty or an earlier demo's, and make both forecasts."""
+    """Simulate a log into the folder `out`, which must be new, empty or an earlier demo's, and report on it."""
     folder = Path(out)
     _check_folder(folder)
     simulate(_USERS, _DAYS, settings=_SETTINGS, out=folder / _LOG)
     log = read(folder / _LOG)
-    return Demo(folder / _LOG, replace(Report.of(log), simulated=True), predict(log, top=3))
+    report = replace(Report.of(log), simulated=True)
+    write_page(report, folder / _PAGE)
+    return Demo(folder / _LOG, folder / _PAGE, report, predict(log, top=3))
 
 
 def _check_folder(folder: Path) -> None:
@@ -39,5 +43,12 @@ def _check_folder(folder: Path) -> None:
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file, and the demo writes a folder. Choose another --out.")
-    if others := sorted(entry.name for entry in folder.iterdir() if entry.name != _LOG):
+    if others := sorted(entry.name for entry in folder.iterdir() if not _may_stay(entry)):
         raise InputError(f"{folder} holds {others[0]}, which the demo did not write. Give --out a new or empty folder.")
+
+
+def _may_stay(entry: Path) -> bool:
+    # The report of a real log may well have been saved under this name. Finder leaves its file in any folder it shows.
+    if entry.name == _PAGE and entry.is_file():
+        return b'<meta name="generator" content="habitcast demo">' in entry.read_bytes()
+    return entry.name in (_LOG, ".DS_Store")

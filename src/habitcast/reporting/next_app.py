@@ -64,6 +64,12 @@ class NextApp:
         evaluation = backtest(log, timeline, split, resolve([METHOD, *RULES]))
         return cls(evaluation, len(chosen), counts.height, _typical_day(evaluation, timeline, split))
 
+    @property
+    def best_rule(self) -> str:
+        """The rule whose top 3 held the app most often."""
+        rules = self.evaluation.scores.filter(pl.col("method") != METHOD)
+        return str(rules.sort("top3", descending=True, maintain_order=True)["method"][0])
+
 
 def _until(log: EventLog, as_of: AsOf) -> pl.DataFrame:
     if as_of is None:

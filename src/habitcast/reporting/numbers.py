@@ -10,8 +10,10 @@ from habitcast.errors import InputError
 from habitcast.log.events import EventLog
 from habitcast.log.summary import inspect
 from habitcast.reporting.audience import Audience
+from habitcast.reporting.findings import Finding, findings
 from habitcast.reporting.next_app import NextApp
 from habitcast.reporting.outlook import Outlook
+from habitcast.reporting.wording import FORECASTS
 from habitcast.retention.preparing import AsOf, Profile, prepare
 from habitcast.retention.task import HORIZON
 
@@ -57,6 +59,15 @@ class Report:
                 retention = attempt("retention", lambda: Outlook.of(log, task, profile, as_of, seed))
         apps = attempt("apps", lambda: NextApp.of(log, as_of, seed))
         return cls(log.source.absolute().name if log.source else "Usage log", facts, audience, retention, apps, missing)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The sentences that open the page."""
+        return list(findings(self.audience, self.retention, self.apps))
+
+    def __repr__(self) -> str:
+        missing = (f"No {FORECASTS[task]} forecast. {reason}" for task, reason in self.missing.items())
+        return "\n".join([*(finding.text for finding in self.findings), *missing])
 
 
 @contextmanager

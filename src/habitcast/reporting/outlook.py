@@ -9,6 +9,7 @@ import polars as pl
 from habitcast.errors import InputError
 from habitcast.log.events import EventLog
 from habitcast.progress import track
+from habitcast.reporting.wording import counted
 from habitcast.retention.backtest import evaluate
 from habitcast.retention.evaluation import Evaluation
 from habitcast.retention.methods import DEFAULT, resolve
@@ -18,7 +19,7 @@ from habitcast.retention.preparing import AsOf, Profile
 from habitcast.retention.segments import RECENT, SEGMENTS
 from habitcast.retention.task import Task
 
-_LISTED_USERS = 15
+_LISTED_USERS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,14 @@ class Outlook:
         """Backtest the default method, then train it on all of `task`."""
         if len(task.scored) == 1:
             raise InputError("The log has one user, and a backtest of who comes back needs many to compare.")
-        evaluation = evaluate(log, profile=profile, as_of=as_of, horizon=task.facts.horizon, seed=seed)
+        days, horizon = task.facts.days, task.facts.horizon
+        if days <= 2 * horizon:
+            raise InputError(
+                f"The log is too short: it has {counted(days, 'complete day')}, and to learn a forecast of "
+                f"{counted(horizon, 'day')} and then test it takes {2 * horizon + 1}. "
+                "Give a longer log, or a shorter --horizon."
+            )
+        evaluation = evaluate(log, profile=profile, as_of=as_of, horizon=horizon, seed=seed)
         method = resolve([DEFAULT])[DEFAULT]
         model = Model.of(method, method.fit(task, seed), task, log.reading, seed)
         forecasts = pl.concat([model.score(batch) for batch in track(list(task.batches()), "Forecasting")])

@@ -1,0 +1,55 @@
+"""`report`: the numbers and charts as one HTML file, with no script and nothing to fetch."""
+
+from pathlib import Path
+from typing import Unpack
+
+import jinja2
+
+from habitcast.atomic import PathLike, replacing
+from habitcast.errors import InputError
+from habitcast.log.options import ReadOptions
+from habitcast.log.reader import Source, read
+from habitcast.output import check_output
+from habitcast.reporting import charts, wording
+from habitcast.reporting.next_app import METHOD
+from habitcast.reporting.numbers import Report
+from habitcast.retention.methods import DEFAULT
+from habitcast.retention.preparing import AsOf, Profile
+from habitcast.retention.task import HORIZON
+
+
+def report(
+    log: Source,
+    *,
+    profile: Profile = None,
+    as_of: AsOf = None,
+    horizon: int = HORIZON,
+    seed: int = 0,
+    out: PathLike | None = None,
+    **options: Unpack[ReadOptions],
+) -> Report:
+    """Make and backtest whichever forecasts the log supports. Return the numbers, and write their page to `out`."""
+    if out is not None:
+        if Path(out).suffix != ".html" or Path(out).is_dir():
+            raise InputError(f"Cannot write a report to {out}. Give --out the name of a file that ends in .html.")
+        check_output(out, log, profile, as_of)
+    numbers = Report.of(read(log, **options), profile, as_of, horizon, seed)
+    if out is not None:
+        write_page(numbers, out)
+    return numbers
+
+
+def write_page(numbers: Report, out: PathLike) -> None:
+    """Write the page whole or not at all."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {f.__name__: f for f in (wording.number, wording.percent, wording.counted, wording.day)}
+    templates.globals |= {"charts": charts, "wording": wording}
+    page = templates.get_template("page.html").render(report=numbers, RETENTION=DEFAULT, APPS=METHOD)
+    with replacing(out) as draft:
+        draft.write_bytes(page.encode(errors="replace"))
