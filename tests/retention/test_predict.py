@@ -43,6 +43,11 @@ def test_risk_percentiles_are_fixed_at_training(model, table):
     assert_frame_equal(retention.predict(table.join(safe, on="user", how="semi"), model=model), safe)
 
 
+def test_risk_percentiles_do_not_depend_on_who_is_asked_about(model, table):
+    riskiest = retention.predict(table, model=model, top=1)
+    assert_frame_equal(retention.predict(table, as_of=riskiest.select("user", "as_of"), settings=TINY), riskiest)
+
+
 def test_an_unknown_user_is_marked_and_not_expected(model, table):
     answer = retention.predict(table, model=model, as_of=pl.DataFrame({"user": ["nobody"], "as_of": [42]}))
     assert answer.select("segment", "forecast", "reasons").row(0) == ("unknown", 0, "no activity in the log")

@@ -65,6 +65,11 @@ class Activity:
         days = self.table.select("user", "day").filter(self.table["launches"] > 0).cast(pl.Int64)
         return Rows(days["user"].to_numpy(), days["day"].to_numpy())
 
+    @property
+    def seen(self) -> Array:
+        """The numbers of the users who have an active day."""
+        return np.flatnonzero(np.bincount(self.active.user))
+
     def count(self, rows: Rows, first: int, last: int) -> Array:
         """Active days from `day + first` to `day + last`, both included. -6 and 0 give the last week."""
         return _after(self._active_keys, rows, last) - _after(self._active_keys, rows, first - 1)

@@ -44,8 +44,9 @@ class Model:
 
     @classmethod
     def of(cls, method: Method, forecaster: Forecaster, task: Task, reading: dict[str, Any], seed: int) -> "Model":
-        """Complete a fit. The scored users of `task` stand for the population in risk percentiles."""
-        churn = answer(forecaster, some_users(task, _REFERENCE_USERS, seed))[0]["churn_probability"].to_numpy()
+        """Complete a fit. Every user seen in `task`, scored or not, stands for the population in risk percentiles."""
+        everyone = dataclasses.replace(task, scored=task.activity.seen)
+        churn = answer(forecaster, some_users(everyone, _REFERENCE_USERS, seed))[0]["churn_probability"].to_numpy()
         quantiles = np.quantile(churn, (np.arange(_QUANTILES) + 0.5) / _QUANTILES, method="inverted_cdf")
         schema = {} if task.profile is None or method.is_rule else task.profile.schema
         profile = {name: dtype.is_numeric() for name, dtype in schema.items()}

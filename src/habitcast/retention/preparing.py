@@ -48,7 +48,7 @@ def prepare(log: EventLog, *, as_of: AsOf = None, profile: Profile = None, horiz
         notice(line)
     amounts = bool(activity.column("amount_rows").any())
     facts = Facts(days.first_day, days.last_day, horizon, days.outages, log.clock, amounts, days.usual_users >= LARGE)
-    scored = np.flatnonzero(np.bincount(activity.active.user)) if scored is None else scored
+    scored = activity.seen if scored is None else scored
     return Task(facts, ids, last_days, scored, activity, _profile(profile, log, ids))
 
 
