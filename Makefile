@@ -3,12 +3,12 @@ BIN := .venv/bin
 # The PyTorch release that the tests are run against.
 TORCH := torch==2.13.0
 
-.PHONY: demo test quick lint
+.PHONY: demo test quick lint programs
 
 demo: .venv/core
 	$(BIN)/habitcast demo
 
-test: lint
+test: programs lint
 	$(BIN)/pytest
 
 quick: lint
@@ -18,6 +18,19 @@ lint: .venv/full
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# What the tests marked `external` start. Checked first, so that a missing one is named before the long install.
+programs:
+	@missing=; \
+	command -v chromium >/dev/null || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null \
+		|| missing="$$missing chromium"; \
+	command -v node >/dev/null && command -v npm >/dev/null || missing="$$missing nodejs npm"; \
+	java --version 2>/dev/null | grep -Eq '^[a-z]+ (1[7-9]|[2-9][0-9])' || missing="$$missing default-jre-headless"; \
+	if [ -n "$$missing" ]; then \
+		echo "The tests need Chromium, Node and Java 17 or later on PATH. Missing, by their Debian names:$$missing"; \
+		echo "Install them, or run 'make quick', which leaves out the tests that need them."; \
+		exit 1; \
+	fi
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
