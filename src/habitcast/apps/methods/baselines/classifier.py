@@ -94,9 +94,8 @@ class Baseline(trainer.Training):
         lesson = _Lesson(self, task, seed)
         timeline = task.timeline
         new = timeline.column("opens")[timeline.launch_rows[task.valid]]
-        return ClassifierModel(
-            self, lesson.names, trainer.fit(lesson, self, seed), float(1 - new.sum() / (len(new) + 1))
-        )
+        covered = float(1 - new.sum() / (len(new) + 1))
+        return ClassifierModel(self, lesson.names, trainer.fit(lesson, self, seed), covered)
 
     def samples(self, names: Names, timeline: Timeline, queries: Queries, index: Ints) -> Samples:
         """The inputs of the queries `index`."""

@@ -58,9 +58,8 @@ class Examples:
             for block in blocks(timeline, Queries.before(timeline, targets[rows], time_known[rows]), "features"):
                 launches, queries, _ = tensors(block.inputs(), config.device)
                 real, index = block.real.ravel(), rows[block.index[block.real]]
-                *parts, affinity = (
-                    part.cpu().numpy()[real] for part in describe(config, launches, queries, block.slots)
-                )
+                features = describe(config, launches, queries, block.slots)
+                *parts, affinity = (part.cpu().numpy()[real] for part in features)
                 self.clicks[index], self.length[index], self.moment[index], self.installed[index] = parts
                 row, column = np.nonzero(block.candidates[block.real])
                 self.affinity[self.start[index[row]] + column] = affinity[row, column]
@@ -72,9 +71,8 @@ class Examples:
         """`rows` in random batches of like window length, so that little of the work is on padding."""
         rows = rng.permutation(rows)
         rows = rows[np.argsort(-self.length[rows], kind="stable")]
-        return [
-            rows[start : start + self.config.batch] for start in rng.permutation(range(0, len(rows), self.config.batch))
-        ]
+        size = self.config.batch
+        return [rows[start : start + size] for start in rng.permutation(range(0, len(rows), size))]
 
     def batch(self, rows: Ints, rng: np.random.Generator, disguises: Ints) -> Batch:
         """The samples `rows`, longest first, each with fresh negatives from the user's other apps."""
