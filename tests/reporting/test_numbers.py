@@ -46,7 +46,7 @@ def test_the_findings_say_when_a_rule_wins(plain):
     evaluation = plain.retention.evaluation
     perfect = evaluation.cases.with_columns(pl.col("actual").alias("last-week"))
     beaten = replace(plain, retention=replace(plain.retention, evaluation=replace(evaluation, cases=perfect)))
-    assert "The rule does better on this log: use it with --method last-week." in repr(beaten)
+    assert "The rule does better on this log: give retention predict --method last-week." in repr(beaten)
 
 
 def test_the_day_shown_holds_the_guesses_that_were_scored(plain):
@@ -112,6 +112,13 @@ def test_a_missing_forecast_is_explained(events, tmp_path, change, missing):
     assert report.missing.keys() == missing.keys()
     assert all(reason in report.missing[task] and reason in page for task, reason in missing.items())
     assert ('id="apps"' in page, 'id="risk"' in page) == ("apps" not in missing, "retention" not in missing)
+
+
+def test_the_days_said_to_be_needed_are_enough():
+    short, enough = (habitcast.report(days_of(a=range(1, days + 1), b=[1, 5, 12])) for days in (16, 17))
+    assert "has 16 complete days" in short.missing["retention"]
+    assert "takes 17" in short.missing["retention"]
+    assert enough.retention is not None
 
 
 def test_a_log_in_which_nobody_leaves_has_no_targeting_table(tmp_path):

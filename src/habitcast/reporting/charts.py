@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import matplotlib.style
@@ -82,7 +83,8 @@ def daily(axes: Axes, audience: Audience) -> None:
 
 def errors(axes: Axes, outlook: Outlook) -> None:
     """Each retention method's mean error."""
-    _bars(axes, outlook.evaluation.summary.sort("mae", "method"), "mae", "{:.2f}")
+    table = outlook.evaluation.summary.sort("mae", "method")
+    _bars(axes, table, "mae", "{:.2f}", partial(wording.method, horizon=outlook.evaluation.horizon))
 
 
 def calibration(axes: Axes, outlook: Outlook) -> None:
@@ -100,7 +102,7 @@ def calibration(axes: Axes, outlook: Outlook) -> None:
 
 def accuracy(axes: Axes, apps: NextApp) -> None:
     """Each next-app method's share of first guesses that were right."""
-    _bars(axes, apps.evaluation.scores.sort("top1", "method", descending=True), "top1", "{:.1f}%")
+    _bars(axes, apps.evaluation.scores.sort("top1", "method", descending=True), "top1", "{:.1f}%", wording.method)
 
 
 def by_frequency(axes: Axes, apps: NextApp) -> None:
@@ -120,10 +122,10 @@ def by_hour(axes: Axes, apps: NextApp) -> None:
     axes.set(xlim=(-0.5, 23.5), xlabel="Hour of the launch")
 
 
-def _bars(axes: Axes, table: pl.DataFrame, column: str, spelling: str) -> None:
+def _bars(axes: Axes, table: pl.DataFrame, column: str, spelling: str, label: Callable[[str], str]) -> None:
     names = table["method"].to_list()
     colours = [_OWN if name in (DEFAULT, METHOD) else _RULE for name in names]
-    bars = axes.barh([wording.METHODS[name] for name in names], table[column], 0.62, color=colours)
+    bars = axes.barh(list(map(label, names)), table[column], 0.62, color=colours)
     axes.bar_label(bars, fmt=spelling, padding=6)
     axes.invert_yaxis()
     axes.tick_params(labelcolor=_INK)
@@ -140,7 +142,7 @@ def _against_rule(axes: Axes, apps: NextApp, column: str) -> None:
         # The line breaks where there is nothing to show, such as the hours of the night.
         gaps = np.flatnonzero(np.diff(own[column]) > 1) + 1
         x, y = (np.insert(own[key].to_numpy().astype(float), gaps, np.nan) for key in (column, "top3"))
-        axes.plot(x, y, "o-", color=colour, markersize=4.5, label=wording.METHODS[name], zorder=order, clip_on=False)
+        axes.plot(x, y, "o-", color=colour, markersize=4.5, label=wording.method(name), zorder=order, clip_on=False)
     axes.set(ylim=(0, 100), yticks=range(0, 101, 25))
     axes.yaxis.set_major_formatter(PercentFormatter())
     axes.grid(axis="y")

@@ -8,7 +8,7 @@ import polars as pl
 from habitcast.reporting.audience import WEEK, Audience
 from habitcast.reporting.next_app import METHOD, NextApp
 from habitcast.reporting.outlook import Outlook
-from habitcast.reporting.wording import METHODS, counted, day, number, percent
+from habitcast.reporting.wording import counted, day, method, number, percent
 from habitcast.retention.methods import DEFAULT
 from habitcast.retention.segments import RECENT
 
@@ -69,11 +69,11 @@ def _backtest(outlook: Outlook, sound: bool) -> Finding:
     evaluation = outlook.evaluation
     errors = dict(evaluation.summary.select("method", "mae").rows())
     closest = evaluation.comparisons.sort("difference", "rule").row(0, named=True)
-    rule = closest["rule"]
+    rule, name = closest["rule"], method(closest["rule"], evaluation.horizon).lower()
     if closest["low"] > 0:
         verdict = f"That is {percent(1 - errors[DEFAULT] / errors[rule])} less error."
     elif closest["high"] < 0:
-        verdict = f"The rule does better on this log: use it with --method {rule}."
+        verdict = f"The rule does better on this log: give retention predict --method {rule}."
     else:
         verdict = "The backtest cannot tell the two apart."
     if not sound:
@@ -82,8 +82,7 @@ def _backtest(outlook: Outlook, sound: bool) -> Finding:
         number(errors[DEFAULT], 2),
         "days of error",
         f"Over {counted(evaluation.cases.height, 'past forecast')}, habitcast missed a user's number of active days by "
-        f"{errors[DEFAULT]:.2f} on average, and the best simple rule ({METHODS[rule].lower()}) by {errors[rule]:.2f}. "
-        + verdict,
+        f"{errors[DEFAULT]:.2f} on average, and the best simple rule ({name}) by {errors[rule]:.2f}. {verdict}",
     )
 
 
@@ -115,4 +114,5 @@ def _trend(audience: Audience) -> Iterator[Finding]:
         trend = f"{percent(abs(change))} {'more' if change > 0 else 'fewer'} than the week before"
     else:
         trend = "level with the week before"
-    yield Finding(number(last), label, f"The week to {day(fortnight['day'][-1])} had {number(last)} {label}, {trend}.")
+    figure = number(last, decimals=int(last < 10))
+    yield Finding(figure, label, f"The week to {day(fortnight['day'][-1])} had {figure} {label}, {trend}.")

@@ -20,6 +20,8 @@ from habitcast.retention.segments import RECENT, SEGMENTS
 from habitcast.retention.task import Task
 
 _LISTED_USERS = 10
+#: A backtest needs a horizon to test on, one to learn from, and this many days before that.
+_LEAD_DAYS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,10 +40,10 @@ class Outlook:
         if len(task.scored) == 1:
             raise InputError("The log has one user, and a backtest of who comes back needs many to compare.")
         days, horizon = task.facts.days, task.facts.horizon
-        if days <= 2 * horizon:
+        if days < (needed := 2 * horizon + _LEAD_DAYS):
             raise InputError(
                 f"The log is too short: it has {counted(days, 'complete day')}, and to learn a forecast of "
-                f"{counted(horizon, 'day')} and then test it takes {2 * horizon + 1}. "
+                f"{counted(horizon, 'day')} and then test it takes {needed}. "
                 "Give a longer log, or a shorter --horizon."
             )
         evaluation = evaluate(log, profile=profile, as_of=as_of, horizon=horizon, seed=seed)

@@ -3,7 +3,7 @@
 import datetime as dt
 
 FORECASTS = {"apps": "next-app", "retention": "retention"}
-METHODS = {
+_METHODS = {
     "habit": "habitcast",
     "last-week": "Same as last week",
     "four-weeks": "Average of four weeks",
@@ -24,6 +24,15 @@ DRIVERS = {
     "tenure": "Time since first seen",
     "weekday": "Day of the week",
 }
+
+
+def method(name: str, horizon: int = 7) -> str:
+    """A method in words. The retention rules look back by horizons, which need not be weeks.
+
+    >>> method("last-week"), method("last-week", 30)
+    ('Same as last week', 'Same as last period')
+    """
+    return _METHODS[name] if horizon == 7 else _METHODS[name].replace("week", "period")
 
 
 def number(value: float | None, decimals: int = 0) -> str:
