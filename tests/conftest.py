@@ -1,3 +1,5 @@
+from contextlib import contextmanager
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
@@ -18,3 +20,17 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture
+def in_pieces():
+    """Within `with in_pieces(rows)`, a log of more rows than that counts as too large for memory."""
+
+    @contextmanager
+    def limit(rows):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("habitcast.log.pieces.MEMORY_ROWS", rows)
+            patch.setattr("habitcast.log.rows.BATCH", rows // 2)
+            yield
+
+    return limit

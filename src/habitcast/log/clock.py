@@ -1,6 +1,7 @@
 """What only a whole log can settle about its times: the order of day and month, the kind of clock, and the zone."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Callable, Iterable
 
 import polars as pl
 
@@ -85,13 +86,31 @@ def _across_change(zone: str, has_user: bool) -> pl.Expr:
     return _TIME.dt.replace_time_zone(zone, ambiguous=which, non_existent="null").fill_null(skipped)
 
 
-def only_dates(rows: pl.DataFrame, local: pl.Series, midnights: bool) -> bool:
-    """Whether every time is a date. With `midnights`, dates written as timestamps count, as pandas writes them."""
-    if (rows["kind"] == DATE).all():
-        return True
+def survey(rows: pl.DataFrame, zone: str) -> tuple[Counter[str], str | None]:
+    """Counts that add up over batches and tell what kind of clock a log has; and a date that is out of range."""
+    if DAY_FIRST in rows.columns:
+        rows = rows.with_columns(pl.coalesce(_TIME, DAY_FIRST, MONTH_FIRST))
+    rows = rows.select("time", "kind", sound=is_sound(day_numbers=False))
+    stamps, faults = rows.filter("sound"), rows.filter(~pl.col("sound")).head(1)
 
-    def at_midnight(times: pl.Series) -> bool:
-        wall = times.dt.replace_time_zone(None)
-        return bool((wall.dt.date().cast(TIME) == wall).all())
+    def at_midnight(read: Callable[[pl.DataFrame], pl.Series]) -> int:
+        """All the rows or none. The first few mostly tell."""
+        walls = (read(some).dt.replace_time_zone(None) for some in (stamps.head(100), stamps))
+        return stamps.height * all((wall.dt.date().cast(TIME) == wall).all() for wall in walls)
 
-    return midnights and at_midnight(local.head(100)) and (at_midnight(local) or at_midnight(rows["time"]))
+    counts = {
+        "day numbers": int((rows["kind"] == DAY).sum()),
+        "sound": stamps.height,
+        "dates": int((stamps["kind"] == DATE).sum()),
+        "midnights": at_midnight(lambda some: some["time"]),
+        "local midnights": at_midnight(lambda some: localise(some, zone)),
+    }
+    return Counter(counts), faults["time"].dt.to_string("%F")[0] if faults.height else None
+
+
+def two_way_dates(rows: pl.DataFrame) -> pl.DataFrame:
+    """The distinct dates with two readings: all of a table that `date_order` and `apply_order` need to decide."""
+    if DAY_FIRST not in rows.columns:
+        return pl.DataFrame()
+    dates = rows.select(pl.col(DAY_FIRST, MONTH_FIRST).dt.truncate("1d")).unique(maintain_order=True)
+    return dates.with_columns(time=pl.lit(None, TIME))

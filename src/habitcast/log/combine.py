@@ -1,123 +1,153 @@
-"""From the normalised rows of every table to one `EventLog`."""
+"""From the normalised rows of every table to a log in pieces, each of which is sorted and cleaned on its own."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate, pairwise
 from typing import Any
 
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import activity, cells, clock, reading, repeats, times, users
-from habitcast.log.columns import USUAL, key, present, usual
-from habitcast.log.draft import Draft
-from habitcast.log.events import Clock, EventLog
-from habitcast.log.formats import Format
+from habitcast.log import activity, cells, clock, repeats
+from habitcast.log.draft import Draft, EmptiedError
+from habitcast.log.events import EventLog
+from habitcast.log.pieces import Pieces
+from habitcast.log.plan import Plan
 from habitcast.log.roles import KEEP
-from habitcast.log.rows import NO_TIME, UNREADABLE, Part
-from habitcast.progress import notice
+from habitcast.log.rows import IDS, UNREADABLE
+from habitcast.log.split import SplitLog, by_range
+from habitcast.log.times import DAY_FIRST, MONTH_FIRST
 
-#: Past this share of unreadable rows, the rest cannot be trusted to stand for the log.
-MAX_UNREADABLE = 0.02
-#: Rows with no time that a file may have whatever its size: totals, units and footers.
-_FOOTER_ROWS = 5
+#: The rows of some users, as the batches gave them.
+Group = list[pl.DataFrame]
 _TIME = pl.col("time")
 
 
-def combine(
-    parts: Sequence[Part], format: Format, options: Mapping[str, Any], like: Mapping[str, Any], name: str
-) -> EventLog:
-    """Settle what needs the whole log, then sort, clean and count."""
-    _check_readable(parts, name)
-    draft = Draft(parts, format, options, name)
-    order = _join(draft, like.get("date_order"))
-    users.set_users(draft)
-    kind = _set_clock(draft, like.get("clock"))
-    _sort(draft)
-    if "id" in draft.rows.columns:
-        draft.drop(repeats.redelivered(format.repeat_key), "delivered twice")
-    elif len(parts) > 1:
-        one_phone = not draft.columns.get("user") or format.clean is not None
-        draft.drop(repeats.overlapping(draft.rows, one_phone), "in overlapping exports")
-    activity.set_events(draft)
-    passive = sorted({*format.passive, *like.get("passive", [])})
-    activity.set_activity(draft, passive, check_names=not like)
-    id_names = [*usual("user"), *format.columns.get("user", ()), like.get("columns", {}).get("user", "user")]
-    facts = {
-        "format": format.name,
-        "columns": {role: draft.columns[role] for role in USUAL if role in draft.columns},
-        "other_ids": sorted(set(map(key, present(id_names, parts[0].available))) - {key(draft.columns.get("user"))}),
-        "clock": kind,
-        "date_order": order,
-        "passive": passive,
-        **{
-            option: options[option] for option in (*reading.BINDING, *reading.REMEMBERED, "phones") if option in options
-        },
-    }
-    return EventLog(
-        _events(draft),
-        kind,
-        options["timezone"],
-        facts,
-        name,
-        kept=_kept(draft),
-        rows_read=sum(part.read for part in parts),
-        dropped=dict(draft.dropped.most_common()),
-    )
+@dataclass
+class _Findings:
+    """What cleaning a piece showed."""
+
+    dropped: Counter[str]
+    #: From `repeats.stretches`, if other files have some of the same rows.
+    stretches: list[pl.DataFrame] = field(default_factory=list)
+    #: The names of the events, including those then dropped as no activity.
+    all_events: list[str] = field(default_factory=list)
+    #: The piece with no rows and just its first user; None if no row is left.
+    head: EventLog | None = None
+    rows: int = 0
+    zeros: int = 0
+    has_apps: bool = False
 
 
-def _check_readable(parts: Sequence[Part], name: str) -> None:
-    total = sum(part.read for part in parts)
-    faults = {
-        UNREADABLE: [part.dropped[UNREADABLE] for part in parts],
-        NO_TIME: [part.dropped[NO_TIME] * (part.dropped[NO_TIME] > _FOOTER_ROWS) for part in parts],
-        "amount": [part.bad_amounts for part in parts],
-    }
-    for fault, counts in faults.items():
-        count, worst = max(zip(counts, parts, strict=True), key=lambda pair: pair[0] / pair[1].read)
-        # A lost shard would pass for an outage, however small its share of the log.
-        if sum(counts) > MAX_UNREADABLE * total or (count > _FOOTER_ROWS and 2 * count > worst.read):
-            detail = {
-                UNREADABLE: f"cannot be read, such as {worst.examples.get(fault)}",
-                NO_TIME: f"have nothing in the column {worst.columns['time'][0]!r}. Remove them, or change --time",
-                "amount": f"have an amount that is no number, such as {worst.examples.get(fault)}. "
-                "Correct them, name another column with --amount, or give --amount '' to do without",
-            }
-            raise InputError(f"{count:,} of the {worst.read:,} rows of {worst.name} {detail[fault]}.")
-    if bad := sum(faults["amount"]):
-        example = next(part.examples["amount"] for part in parts if part.bad_amounts)
-        notice(f"Took {bad:,} unreadable amounts in {name} as missing, such as {example}.")
+def regroup(batches: Pieces[pl.DataFrame], tables: Sequence[str], plan: Plan) -> Pieces[Group]:
+    """Bring each user's rows together, with the number of their table as `part`. `tables` names each batch's."""
+    numbers = [0, *accumulate(int(before != name) for before, name in pairwise(tables))]
+
+    def split(place: int, rows: pl.DataFrame) -> dict[int, pl.DataFrame]:
+        number = numbers[place]
+        if isinstance(plan.user, str) and plan.user not in rows.columns:
+            return {}
+        user = pl.col(plan.user) if isinstance(plan.user, str) else pl.lit(plan.user[number])
+        rows = clock.apply_order(rows, plan.orders[number], tables[place])
+        rows = rows.with_columns(user=user, part=pl.lit(number, pl.UInt32)).drop(IDS).drop_nulls("user")
+        return by_range(rows, plan.bounds) if rows.height else {}
+
+    return batches.regroup(split, len(plan.bounds) + 1)
 
 
-def _join(draft: Draft, remembered: str | None) -> str | None:
-    """Put the tables end to end, each oldest first. Returns the order of day and month, if dates had one."""
-    orders = [clock.date_order(part.rows, part.name) for part in draft.parts]
-    order = clock.agreed(orders) if any(orders) else remembered
-    frames = []
-    for number, (part, own) in enumerate(zip(draft.parts, orders, strict=True)):
-        # The part lets go of its rows, so that sorting does not hold the log three times over.
-        rows, part.rows = clock.apply_order(part.rows, own or order, part.name), pl.DataFrame()
-        if draft.format.either_way and rows.select(_TIME.to_physical().diff().sign().sum()).item() <= 0:
-            rows = rows.reverse()
-        frames.append(rows.with_columns(part=pl.lit(number, pl.UInt32)) if len(draft.parts) > 1 else rows)
-    draft.rows = pl.concat(frames, how="diagonal")
-    draft.drop(_TIME.is_null(), UNREADABLE)
-    return order
+def combine(groups: Pieces[Group], plan: Plan, by_user: bool, **facts: Any) -> SplitLog:
+    """Clean each group, and check what they show together. `facts` are fields of `EventLog`."""
+    one_phone = not isinstance(plan.user, str) or plan.format.clean is not None
+    logs, found = groups.keep(partial(_clean, plan, range(len(plan.orders)) if one_phone else ()), "Sorting")
+    # Overlapping exports of many users are rare, so the first pass took it that there are none.
+    stretches = [table for each in found for table in each.stretches if not one_phone]
+    if exports := repeats.overlapping(stretches, groups.map(partial(_timed, plan))):
+        logs, found = groups.keep(partial(_clean, plan, exports), "Sorting")
 
-
-def _set_clock(draft: Draft, expected: str | None) -> Clock:
-    """Drop clock faults, and put the other times in the log's zone."""
-    day_numbers = 2 * int((draft.rows["kind"] == times.DAY).sum()) > draft.rows.height
-    faults = draft.rows.select(~clock.is_sound(day_numbers)).to_series()
-    if 2 * int(faults.sum()) > len(faults):
+    activity.check_events(plan, sorted({name for each in found for name in each.all_events}), by_user)
+    dropped = dict(sorted(sum((each.dropped for each in found), plan.dropped).items(), key=lambda n: (-n[1], n[0])))
+    if not (heads := [each.head for each in found if each.head]):
         raise InputError(
-            f"Most times in the column {draft.columns['time']!r} of {draft.name} fall outside 1990 to 2090, such as "
-            f"{draft.rows['time'].filter(faults).head(1).dt.to_string('%F')[0]}, and are no day numbers. "
-            "Name another column with --time, or give their spelling with --date-format."
+            f"No row of {plan.name} is left, as the format {plan.format.name!r}, after dropping: {spell(dropped)}. "
+            "Check the file, --format and the columns named."
         )
-    draft.drop(faults, "with a clock fault")
-    local = clock.localise(draft.rows, draft.options["timezone"])
-    dates = not day_numbers and clock.only_dates(draft.rows, local, midnights=expected != "timestamp")
-    draft.rows = draft.rows.with_columns(time=local).drop("kind")
-    return "day" if day_numbers else "date" if dates else "timestamp"
+    names = {
+        role: pl.Enum(pl.concat([head.names(role) for head in heads]).unique().sort()) for role in ("event", "app")
+    }
+
+    def complete(log: EventLog) -> EventLog:
+        events = log.events.with_columns(pl.col(role).cast(dtype) for role, dtype in names.items())
+        return replace(log, events=events, dropped=dropped, **facts)
+
+    log = SplitLog(
+        complete(heads[0]),
+        logs.map(complete),
+        [head.users[0] for head in heads],
+        sum(each.rows for each in found),
+        any(each.has_apps for each in found),
+    )
+    activity.check_zeros(plan, log, sum(each.zeros for each in found))
+    return log
+
+
+def spell(dropped: Mapping[str, int]) -> str:
+    """Counts of dropped rows, in words."""
+    return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+
+
+def _clean(plan: Plan, exports: Collection[int], group: Group) -> tuple[EventLog | None, _Findings]:
+    """A piece of the log. Rows of the tables `exports` go if an earlier table has them too."""
+    draft = _draft(plan, group)
+    found = _Findings(draft.dropped)
+    with suppress(EmptiedError):
+        _set_clock(draft)
+        _sort(draft)
+        if "id" in draft.rows.columns:
+            draft.drop(repeats.redelivered(plan.format.repeat_key), "delivered twice")
+        elif len(plan.orders) > 1 and (copies := repeats.copies(draft.rows)).height:
+            found.stretches = [repeats.stretches(copies)]
+            places = copies.filter(pl.col("part").is_in(list(exports)))["index"]
+            draft.drop(pl.int_range(pl.len(), dtype=pl.UInt32).is_in(places.implode()), "in overlapping exports")
+        activity.set_events(draft)
+        found.all_events = draft.names("event").to_list()
+        activity.set_activity(draft)
+
+        log = EventLog(_events(draft), plan.clock, plan.options["timezone"], plan.facts, plan.name, kept=_kept(draft))
+        no_rows = log.events.clear().with_columns(user=pl.lit(None, pl.Enum([log.users[0]])))
+        found.head = replace(log, events=no_rows, kept=None)
+        found.rows, found.has_apps = log.events.height, log.has_apps
+        found.zeros = log.events.select(activity.ZERO.sum()).item()
+        return log, found
+    return None, found
+
+
+def _draft(plan: Plan, group: Group) -> Draft:
+    """The tables end to end, each oldest first, with the columns of them all and the users numbered."""
+    columns = pl.DataFrame(schema=plan.schema).drop(IDS).drop(DAY_FIRST, MONTH_FIRST, strict=False)
+    rows = pl.concat([columns, *group], how="diagonal")
+    group.clear()  # So that sorting does not hold the rows three times over.
+    if plan.format.either_way:
+        forward = _TIME.to_physical().diff().sign().sum() > 0
+        tables = rows.partition_by("part")
+        rows = pl.concat(table if table.select(forward).item() else table.reverse() for table in tables)
+    return Draft(plan, rows.with_columns(cells.recode(rows["user"].cast(pl.Categorical(pl.Categories.random())))))
+
+
+def _set_clock(draft: Draft) -> None:
+    """Drop clock faults, and put the other times in the log's zone."""
+    draft.drop(_TIME.is_null(), UNREADABLE)
+    draft.drop(~clock.is_sound(draft.plan.clock == "day"), "with a clock fault")
+    draft.rows = draft.rows.with_columns(time=clock.localise(draft.rows, draft.plan.options["timezone"])).drop("kind")
+
+
+def _timed(plan: Plan, group: Group) -> pl.DataFrame:
+    draft = _draft(plan, group)
+    with suppress(EmptiedError):
+        _set_clock(draft)
+    return draft.rows.with_columns(_TIME.cast(pl.Datetime("us", plan.options["timezone"])))
 
 
 def _sort(draft: Draft) -> None:
@@ -133,17 +163,17 @@ def _events(draft: Draft) -> pl.DataFrame:
     for role in ("user", "event", "app"):
         if draft.dropped:
             draft.set(**{role: cells.recode(draft.rows[role])})
-        cells.check_names(draft.names(role), f"The {role} column of {draft.name}")
+        cells.check_names(draft.names(role), f"The {role} column of {draft.plan.name}")
     extra = ["subtype"] if "subtype" in draft.rows.columns else []
     return draft.rows.select("user", "time", "event", "app", "amount", "active", *extra).rechunk()
 
 
 def _kept(draft: Draft) -> pl.DataFrame | None:
-    if "keep" not in draft.options:
+    if "keep" not in draft.plan.options:
         return None
     values = [
-        cells.recode(draft.rows[KEEP + name], lambda text: cells.tidy(text, draft.escaped)).alias(name)
-        for name in draft.options["keep"]
+        cells.recode(draft.rows[KEEP + name], lambda text: cells.tidy(text, draft.plan.escaped)).alias(name)
+        for name in draft.plan.options["keep"]
         if name != "user"
     ]
     by_user = pl.DataFrame([draft.rows["user"], *values]).group_by("user", maintain_order=True)

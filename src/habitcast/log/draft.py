@@ -1,26 +1,23 @@
-"""The rows of a log on their way to being one."""
+"""The rows of some users on their way to being a piece of a log."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, cast
+from typing import cast
 
 import polars as pl
 
-from habitcast.errors import InputError
-from habitcast.log.formats import Format
-from habitcast.log.rows import Part
+from habitcast.log.plan import Plan
+
+
+class EmptiedError(Exception):
+    """No row of the draft is left. Other pieces of the log may still have some."""
 
 
 class Draft:
-    """All the tables' rows, with the count of those dropped so far."""
+    """The rows, with the count of those dropped so far."""
 
-    def __init__(self, parts: Sequence[Part], format: Format, options: Mapping[str, Any], name: str) -> None:
-        self.parts, self.format, self.options, self.name = parts, format, options, name
-        self.escaped = any(part.escaped for part in parts)
-        self.dropped = sum((part.dropped for part in parts), Counter[str]())
-        #: The source column of each role, as the first table that has the role names it.
-        self.columns = {role: names[0] if names else "" for part in parts[::-1] for role, names in part.columns.items()}
-        self.rows = pl.DataFrame()
+    def __init__(self, plan: Plan, rows: pl.DataFrame) -> None:
+        self.plan, self.rows = plan, rows
+        self.dropped = Counter[str]()
 
     def set(self, **columns: pl.Expr | pl.Series) -> None:
         """Add or replace columns."""
@@ -33,11 +30,7 @@ class Draft:
             self.dropped[reason] += count
             self.rows = self.rows.filter(~mask)
         if not self.rows.height:
-            reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.dropped.items())
-            raise InputError(
-                f"No row of {self.name} is left, as the format {self.format.name!r}, after dropping: {reasons}. "
-                "Check the file, --format and the columns named."
-            )
+            raise EmptiedError
 
     def names(self, role: str) -> pl.Series:
         """The values of an Enum column."""

@@ -49,12 +49,12 @@ class EventLog:
     @property
     def users(self) -> pl.Series:
         """The ids as text, indexed by user number."""
-        return self._names("user")
+        return self.names("user")
 
     @property
     def apps(self) -> pl.Series:
         """The app names, indexed by app number."""
-        return self._names("app")
+        return self.names("app")
 
     @property
     def has_apps(self) -> bool:
@@ -73,5 +73,6 @@ class EventLog:
         """A day as the log's owner writes it."""
         return int(day) if self.clock == "day" else _EPOCH + dt.timedelta(days=int(day))
 
-    def _names(self, column: str) -> pl.Series:
+    def names(self, column: str) -> pl.Series:
+        """The values of `user`, `event` or `app`, indexed by their number."""
         return cast(pl.Enum, self.events.schema[column]).categories.alias(column)

@@ -1,12 +1,14 @@
 """One table to normalised rows, a batch at a time and with no knowledge of any other table."""
 
+import uuid
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import cells, times
+from habitcast.log import cells, clock, pieces, times
 from habitcast.log.columns import key
 from habitcast.log.formats import Format
 from habitcast.log.phones import OTHER
@@ -15,7 +17,10 @@ from habitcast.log.table import MALFORMED, Table
 
 #: Reasons for which a row is dropped here.
 UNREADABLE, NO_TIME, OTHER_KIND = "unreadable", "with no time", "neither a launch nor context"
-_BATCH = 1_000_000
+BATCH = 1_000_000
+_SAMPLES_A_PIECE = 500
+#: The columns of user ids in normalised rows.
+IDS = pl.selectors.matches(r"^user\d$")
 
 
 def id_role(format: Format, name: str) -> str:
@@ -26,43 +31,77 @@ def id_role(format: Format, name: str) -> str:
 
 @dataclass
 class Part:
-    """A table's rows in its own order, and what became of the others.
-
-    `rows` has the columns that `times.parse` gives, and those of the table's roles: Categorical `event`, `app`,
-    user ids and kept columns; `amount`, `subtype`, `features_only`; and `id`, a hash that an event's repeats share.
-    """
+    """What became of the rows of a table, or of one batch of them. It stays small however many they are."""
 
     name: str
     columns: Roles
     #: All the table's columns, used or not.
     available: list[str]
     escaped: bool
-    rows: pl.DataFrame = field(default_factory=pl.DataFrame)
+    #: The columns of the normalised rows.
+    schema: dict[str, pl.DataType] = field(default_factory=dict)
     read: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
-    #: How many amounts could not be read; their rows stay.
-    bad_amounts: int = 0
     #: For each kind of fault, the first one as a phrase.
     examples: dict[str, str] = field(default_factory=dict)
+    #: The `rows` kept, those `identified` by any id and by each, those with `bad amounts`, and `clock.survey`'s counts.
+    counts: Counter[str] = field(default_factory=Counter)
+    #: From `clock.two_way_dates`.
+    dates: pl.DataFrame = field(default_factory=pl.DataFrame)
+    #: The number and the user ids of evenly spaced rows.
+    some_ids: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    @staticmethod
+    def total(parts: Sequence["Part"]) -> "Part":
+        """The parts together, under the name and the columns of the first."""
+        return replace(
+            parts[0],
+            escaped=any(part.escaped for part in parts),
+            schema={name: dtype for part in parts for name, dtype in part.schema.items()},
+            read=sum(part.read for part in parts),
+            dropped=sum((part.dropped for part in parts), Counter[str]()),
+            examples={fault: example for part in parts[::-1] for fault, example in part.examples.items()},
+            counts=sum((part.counts for part in parts), Counter[str]()),
+            dates=pl.concat([part.dates for part in parts], how="diagonal"),
+            some_ids=pl.concat([part.some_ids for part in parts], how="diagonal"),
+        )
 
 
 class RowReader:
     """Reads the tables of one log. They share its dictionaries of names, so their rows join at no cost."""
 
-    def __init__(self, date_format: str | None) -> None:
-        self._date_format = date_format
-        self._dtypes: dict[str, pl.Categorical] = {}
+    def __init__(self, date_format: str | None, zone: str) -> None:
+        self._date_format, self._zone = date_format, zone
+        # Dictionaries go by name, so that copies of this reader in other processes share them too.
+        self._namespace = uuid.uuid4().hex
 
-    def read(self, table: Table, format: Format, columns: Roles) -> Part:
-        """Read only `columns`, so that memory holds one batch of text and otherwise compact rows."""
-        part = Part(table.name, columns, list(table.columns), table.separator is not None)
+    def read(self, table: Table, format: Format, columns: Roles) -> Iterator[tuple[pl.DataFrame, Part]]:
+        """Read only `columns`, a batch at a time and in the table's own order.
+
+        The rows have the columns that `times.parse` gives, and those of the table's roles: user ids as text;
+        Categorical `event`, `app` and kept columns; `amount`, `subtype`, `features_only`; and `id`, a hash that an
+        event's repeats share.
+        """
         names = list(dict.fromkeys(name for names in columns.values() for name in names))
         frame = table.scan(names)
         frame = frame.select(pl.col(name) for name in [*names, MALFORMED] if name in frame.collect_schema())
-        batches = [self._batch(batch, table, format, part) for batch in frame.collect_batches(chunk_size=_BATCH)]
-        if batches:
-            part.rows = pl.concat(batches, how="diagonal")
-        return part
+        for batch in frame.collect_batches(chunk_size=BATCH):
+            part = Part(table.name, columns, list(table.columns), table.separator is not None)
+            rows = self._batch(batch, table, format, part)
+            self._survey(rows, part)
+            yield rows, part
+
+    def _survey(self, rows: pl.DataFrame, part: Part) -> None:
+        counts, fault = clock.survey(rows, self._zone)
+        ids = rows.select(IDS)
+        identified = ids.select(identified=pl.coalesce(pl.all())) if ids.width else ids
+        part.counts.update(counts, rows=rows.height, **{each.name: each.count() for each in (*ids, *identified)})
+        part.examples |= {"clock": fault} if fault else {}
+        part.schema, part.dates = dict(rows.schema), clock.two_way_dates(rows)
+        spacing = max(1, pieces.piece_rows() // _SAMPLES_A_PIECE)
+        some = rows.with_row_index("row").select("row", IDS).gather_every(spacing)
+        # Through lists, because a selection of text would hold on to the memory of all of it.
+        part.some_ids = pl.DataFrame(some.to_dict(as_series=False), some.schema)
 
     def _batch(self, batch: pl.DataFrame, table: Table, format: Format, part: Part) -> pl.DataFrame:
         spelled, rows = parse_times(batch, part.columns, self._date_format, table.name)
@@ -76,6 +115,7 @@ class RowReader:
         other = text["event"].eq_missing(OTHER) if format.derive else wanted & False
         wanted &= ~other
         rows = rows.with_columns(*map(self._compact, text), *_event_id(batch, format, part.columns))
+        rows = rows.with_columns(cells.ids(pl.col(name), part.escaped).alias(name) for name in rows.select(IDS).columns)
         part.read += int(wanted.sum())
         if not wanted.all():
             _tally(batch.filter(~wanted), spelled.filter(~wanted), other.filter(~wanted), part)
@@ -83,7 +123,7 @@ class RowReader:
         for name in part.columns.get("amount", []):
             amounts, bad = cells.numbers(batch[name], table.name, table.separator)
             rows = rows.with_columns(amount=amounts)
-            part.bad_amounts += len(bad)
+            part.counts["bad amounts"] += len(bad)
             if len(bad):
                 part.examples.setdefault("amount", f"{bad[0][:60]!r} in the column {name!r}")
         return rows
@@ -93,7 +133,12 @@ class RowReader:
             return text.str.strip_chars().cast(pl.Float64, strict=False).cast(pl.Int8, strict=False)
         if text.name == "features_only":
             return text.str.to_lowercase() == "true"
-        return text.cast(self._dtypes.setdefault(text.name, pl.Categorical(pl.Categories.random())))
+        # Users are too many for one dictionary, so each piece numbers its own.
+        return (
+            text
+            if text.name.startswith("user")
+            else text.cast(pl.Categorical(pl.Categories(text.name, self._namespace)))
+        )
 
 
 def _text(batch: pl.DataFrame, format: Format, part: Part) -> pl.DataFrame:

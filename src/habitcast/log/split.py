@@ -1,0 +1,69 @@
+"""A log of any size, as pieces that each hold whole users."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from habitcast.log.events import EventLog
+from habitcast.log.pieces import Local, Pieces
+
+
+@dataclass(frozen=True)
+class SplitLog:
+    """Each piece is an `EventLog` of a range of user ids, and all number their events and apps alike.
+
+    The ranges follow one another, so results by user are in order when put end to end. A small log is one piece.
+    """
+
+    #: The facts of the whole log, with no rows. It does not know all the users.
+    head: EventLog
+    pieces: Pieces[EventLog]
+    #: Each piece's first user id.
+    firsts: list[str]
+    rows: int
+    has_apps: bool
+
+    @classmethod
+    def of(cls, log: "EventLog | SplitLog") -> "SplitLog":
+        """A log that is in memory, as one piece."""
+        if isinstance(log, SplitLog):
+            return log
+        head = replace(log, events=log.events.clear())
+        return cls(head, Local([lambda: log]), [log.users[0]], log.events.height, log.has_apps)
+
+    @cached_property
+    def roster(self) -> EventLog:
+        """`head` with every user, against which a table of users is read."""
+        return joined(self.pieces.map(lambda log: replace(log, events=log.events.clear())).collect("Listing users"))
+
+    def whole(self) -> EventLog:
+        """All the rows, in memory."""
+        return joined(self.pieces.collect("Joining"))
+
+    def share(self, table: pl.DataFrame) -> Callable[[str], pl.DataFrame]:
+        """Deal out a table by its column `user`, unknown users too. Returns a look-up by a piece's first user."""
+        shares = by_range(table, pl.Series(self.firsts[1:], dtype=pl.String))
+        return {first: shares.get(place, table.clear()) for place, first in enumerate(self.firsts)}.__getitem__
+
+
+def by_range(table: pl.DataFrame, bounds: pl.Series) -> dict[int, pl.DataFrame]:
+    """The rows of a table, in their order, by how many of the sorted `bounds` their `user` has reached."""
+    if bounds.is_empty():
+        return {0: table}
+    ranges = table.with_columns(bounds.search_sorted(table["user"], side="right").alias("\0range"))
+    return {key: rows for (key,), rows in ranges.partition_by("\0range", as_dict=True, include_key=False).items()}
+
+
+def joined(logs: Sequence[EventLog]) -> EventLog:
+    """Pieces, or selections from them, as one log."""
+    if len(logs) == 1:
+        return logs[0]
+    ids = pl.concat([log.users for log in logs])
+    users, start, events = ids.cast(pl.Enum(ids)), 0, []
+    for log in logs:
+        events.append(log.events.with_columns(users.gather(log.events["user"].to_physical().cast(pl.Int64) + start)))
+        start += len(log.users)
+    kept = [log.kept for log in logs if log.kept is not None]
+    return replace(logs[0], events=pl.concat(events), kept=pl.concat(kept) if kept else None)
