@@ -1,5 +1,6 @@
 """`apps predict`."""
 
+from collections import Counter
 from typing import Any, Unpack
 
 import numpy as np
@@ -10,17 +11,20 @@ from habitcast.apps.inputs import Floats, ranked
 from habitcast.apps.protocol import Model
 from habitcast.apps.queries import Queries
 from habitcast.apps.scoring import score
-from habitcast.apps.source import open_log
+from habitcast.apps.source import open_split
 from habitcast.apps.stored import Trained
 from habitcast.apps.timeline import Timeline
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
+from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions
+from habitcast.log.pieces import Pieces
 from habitcast.log.reader import Source
 from habitcast.log.side import read_moments
 from habitcast.output import check_table_output, write_table
 from habitcast.progress import notice
 
+REQUEST = "request"
 _PARTS = {"query": pl.Int64, "rank": pl.Int32, "app": pl.Int32, "probability": pl.Float32}
 
 
@@ -38,32 +42,57 @@ def predict(
     `at` is the time of the launch, or a table of `user, time`, which adds a `time` column to the result. Rows up to
     and including that time are history. Without it, the question is what comes next, whenever that is.
     """
-    if top < 1:
-        raise InputError(f"--top must be at least 1, not {top}.")
     if out is not None:
         check_table_output(out, log, at, model)
-    trained = Trained.load(model)
-    events, timeline = open_log(log, options, trained=trained)
-    moments = None if at is None else read_moments(at, events)
-    if moments is None:
-        queries, asked = Queries.after_all(timeline), len(timeline.users)
-    else:
-        table = moments if isinstance(moments, pl.DataFrame) else events.users.to_frame().with_columns(time=moments)
-        asked = table.height
-        table = table.with_columns(pl.col("user").cast(events.events.schema["user"], strict=False)).drop_nulls("user")
-        queries = Queries.at(timeline, table["user"].to_physical().to_numpy().astype(np.int64), table["time"])
-    if early := int((queries.time < trained.learned_until(timeline.users)[queries.user]).sum()):
-        notice(f"The model learned from events after {early:,} of these moments. For a backtest, train with --until.")
-
-    found = top_apps(trained.model, timeline, queries, top)
-    if missing := asked - found["query"].n_unique():
-        notice(f"{missing:,} of {asked:,} requests have no ranking: the user had no app by then.")
-    result = pl.DataFrame([timeline.users.gather(queries.user[found["query"].to_numpy()]), *found.drop("query")])
-    if isinstance(moments, pl.DataFrame):
-        result = result.with_columns(table["time"].gather(found["query"]))
+    result = pl.concat(rankings(log, model, at, top, options).collect("Joining"))
+    if REQUEST in result.columns:
+        result = result.sort(REQUEST, "rank").drop(REQUEST)
     if out is not None:
         write_table(result, out)
     return result
+
+
+def rankings(
+    source: Source, model: PathLike | Trained | None, at: Any, top: int, options: ReadOptions
+) -> Pieces[pl.DataFrame]:
+    """`predict` for each piece of the log. Where `at` is a table, `REQUEST` has the number of its row."""
+    if top < 1:
+        raise InputError(f"--top must be at least 1, not {top}.")
+    trained = Trained.load(model)
+    log = open_split(source, options, trained)
+    moments = None if at is None else read_moments(at, log.against(at))
+    listed = log.share(moments.with_row_index(REQUEST)) if isinstance(moments, pl.DataFrame) else None
+    moment = None if isinstance(moments, pl.DataFrame) else moments
+
+    def rank(piece: EventLog) -> tuple[pl.DataFrame, Counter[str]]:
+        if listed:
+            return _rank(trained, piece, listed(piece.users[0]), top)
+        everyone = None if moment is None else piece.users.to_frame().with_columns(time=moment)
+        return _rank(trained, piece, everyone, top)
+
+    results, tallies = log.pieces.keep(rank, "Ranking")
+    total = sum(tallies, Counter[str]())
+    if early := total["early"]:
+        notice(f"The model learned from events after {early:,} of these moments. For a backtest, train with --until.")
+    if missing := total["asked"] - total["answered"]:
+        notice(f"{missing:,} of {total['asked']:,} requests have no ranking: the user had no app by then.")
+    return results
+
+
+def _rank(trained: Trained, log: EventLog, table: pl.DataFrame | None, top: int) -> tuple[pl.DataFrame, Counter[str]]:
+    timeline = Timeline.of(log, bool(trained.facts.get("merge_repeats")))
+    if table is None:
+        queries, asked = Queries.after_all(timeline), len(timeline.users)
+    else:
+        asked = table.height
+        table = table.with_columns(pl.col("user").cast(log.events.schema["user"], strict=False)).drop_nulls("user")
+        queries = Queries.at(timeline, table["user"].to_physical().to_numpy().astype(np.int64), table["time"])
+    early = int((queries.time < trained.learned_until(timeline.users)[queries.user]).sum())
+    found = top_apps(trained.model, timeline, queries, top)
+    result = pl.DataFrame([timeline.users.gather(queries.user[found["query"].to_numpy()]), *found.drop("query")])
+    if table is not None and REQUEST in table.columns:
+        result = result.hstack(table.select("time", REQUEST)[found["query"]])
+    return result, Counter(asked=asked, answered=found["query"].n_unique(), early=early)
 
 
 def top_apps(model: Model, timeline: Timeline, queries: Queries, top: int) -> pl.DataFrame:

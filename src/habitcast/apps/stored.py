@@ -49,7 +49,10 @@ class Trained:
         """A model folder, or the built-in weights for `None`."""
         if isinstance(model, Trained):
             return model
-        saved = folder.load(BUILT_IN if model is None else model, "apps")
+        return cls._restore(folder.load(BUILT_IN if model is None else model, "apps"))
+
+    @classmethod
+    def _restore(cls, saved: folder.Saved) -> "Trained":
         facts = saved.manifest
         learned = np.load(io.BytesIO(saved.files[LEARNED]), allow_pickle=False)
         if GRAPH in saved.files:
@@ -60,17 +63,26 @@ class Trained:
 
     def save(self, out: PathLike) -> None:
         """Write the model folder, whole or not at all."""
+        saved = self._contents()
+        folder.save(out, "apps", saved.manifest, saved.files)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Spark sends a model to its executors as the contents of its folder, so they need no PyTorch.
+        return self._restore, (self._contents(),)
+
+    def _contents(self) -> folder.Saved:
         if not isinstance(self.model, Savable):
             raise InputError(f"A model of `{self.facts['method']}` cannot be saved, as it has no `contents` method.")
         facts, files = self.model.contents()
         learned = io.BytesIO()
         np.save(learned, self.learned, allow_pickle=False)
-        folder.save(out, "apps", {**self.facts, **facts}, {**files, LEARNED: learned.getvalue()})
+        return folder.Saved({**self.facts, **facts}, {**files, LEARNED: learned.getvalue()})
 
     def learned_until(self, users: pl.Series) -> Ints:
         """For each of the ids, the time in milliseconds up to which the model has seen that user's rows."""
-        ends = dict(self.learned.tolist())
-        return np.array([ends.get(key, np.iinfo(np.int64).min) for key in _hashes(users).tolist()], np.int64)
+        learned = pl.DataFrame(self.learned, ["key", "end"], orient="row").unique("key", keep="last")
+        never = np.iinfo(np.int64).min
+        return pl.Series(_hashes(users)).replace_strict(*learned, default=never, return_dtype=pl.Int64).to_numpy()
 
 
 def _hashes(users: Iterable[str]) -> Ints:

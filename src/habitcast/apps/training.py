@@ -2,18 +2,26 @@
 
 from typing import Any, Unpack
 
+import polars as pl
+
 from habitcast import folder
 from habitcast.apps.methods import METHODS, resolve
 from habitcast.apps.protocol import Method
-from habitcast.apps.source import milliseconds, open_log
+from habitcast.apps.source import milliseconds, open_split
 from habitcast.apps.stored import Trained
 from habitcast.apps.task import Task
+from habitcast.apps.timeline import Timeline
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
+from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions
 from habitcast.log.reader import Source
+from habitcast.log.split import SplitLog
 from habitcast.output import check_output
 from habitcast.settings import Settings
+
+#: Training holds about this many rows at most, which are all those of a random share of the users.
+TRAINING_ROWS = 10_000_000
 
 
 def train(
@@ -34,9 +42,8 @@ def train(
             raise InputError(f"`{name}` is a baseline for `apps evaluate` only. Train `habit` or `ctr-rad` instead.")
         check_output(out, log)
         folder.check_target(out)
-    events, timeline = open_log(log, options, merge_repeats)
-    if until is not None:
-        timeline = timeline.where(timeline.column("time") <= milliseconds(until, events, "--until"))
+    events = _known(open_split(log, options), until, seed)
+    timeline = Timeline.of(events, merge_repeats)
     if not len(timeline.launch_rows):
         raise InputError(f"{events.name} has no launch to learn from. Give a longer log, or a later --until.")
     model = fitter.fit(Task.of(timeline), seed)
@@ -44,3 +51,10 @@ def train(
     if out is not None:
         trained.save(out)
     return trained
+
+
+def _known(log: SplitLog, until: Any, seed: int) -> EventLog:
+    if until is None:
+        return log.sample(TRAINING_ROWS, seed)
+    last = milliseconds(until, log.against(until), "--until")
+    return log.sample(TRAINING_ROWS, seed, pl.col("time").dt.epoch("ms") <= last)

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import IO, Any, Generic, Protocol, TypeVar
+from typing import IO, Any, Protocol, TypeVar
 
 import polars as pl
 
@@ -46,7 +46,7 @@ class Pieces(Protocol[T]):
 
 
 @dataclass(frozen=True)
-class Local(Generic[T]):
+class Local(Pieces[T]):
     """`Pieces` on this machine, of which one at a time is worked on."""
 
     loaders: Sequence[Callable[[], T]]
@@ -61,7 +61,7 @@ class Local(Generic[T]):
                 loaders.append(shelf.put(piece))
         return Local(loaders), notes
 
-    def map(self, work: Callable[[T], U]) -> "Local[U]":
+    def map(self, work: Callable[[T], U]) -> Pieces[U]:
         return Local([partial(lambda load: work(load()), load) for load in self.loaders])
 
     def collect(self, label: str) -> list[T]:
@@ -70,9 +70,7 @@ class Local(Generic[T]):
     def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> "tuple[Pieces[U], list[Note]]":
         return Local.store(work(load()) for load in track(self.loaders, label))
 
-    def regroup(
-        self, split: Callable[[int, T], Mapping[int, pl.DataFrame]], groups: int
-    ) -> "Local[list[pl.DataFrame]]":
+    def regroup(self, split: Callable[[int, T], Mapping[int, pl.DataFrame]], groups: int) -> Pieces[list[pl.DataFrame]]:
         shelf, members = _Shelf(), defaultdict(list)
         for place, load in enumerate(track(self.loaders, "Splitting by user")):
             for group, table in split(place, load()).items():
@@ -102,17 +100,15 @@ class _Shelf:
         return partial(self._get, len(self._tables) - 1)
 
     def _write(self, table: Any) -> tuple[int, int]:
-        with table.write_ipc(None).getbuffer() as content:
-            try:
-                offset = self._file.seek(0, io.SEEK_END)
-                self._file.write(content)
-                self._file.flush()
-            except OSError as error:
-                raise InputError(
-                    f"A log of this size needs temporary files, and {tempfile.gettempdir()} takes no more: "
-                    f"{error.strerror}. Make room there, or set TMPDIR to a folder on a larger disk."
-                ) from None
-            return offset, len(content)
+        try:
+            offset = self._file.seek(0, io.SEEK_END)
+            table.write_ipc(self._file)
+            return offset, self._file.seek(0, io.SEEK_END) - offset
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise InputError(
+                f"A log of this size needs temporary files, and {tempfile.gettempdir()} takes no more: {error}. "
+                "Make room there, or set TMPDIR to a folder on a larger disk."
+            ) from None
 
     def _get(self, place: int) -> pl.DataFrame:
         if isinstance(table := self._tables[place], pl.DataFrame):

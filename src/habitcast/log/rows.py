@@ -114,8 +114,9 @@ class RowReader:
             wanted &= batch[MALFORMED].str.strip_chars().fill_null("") == ""
         other = text["event"].eq_missing(OTHER) if format.derive else wanted & False
         wanted &= ~other
-        rows = rows.with_columns(*map(self._compact, text), *_event_id(batch, format, part.columns))
-        rows = rows.with_columns(cells.ids(pl.col(name), part.escaped).alias(name) for name in rows.select(IDS).columns)
+        rows = rows.with_columns(
+            *(self._compact(values, part) for values in text), *_event_id(batch, format, part.columns)
+        )
         part.read += int(wanted.sum())
         if not wanted.all():
             _tally(batch.filter(~wanted), spelled.filter(~wanted), other.filter(~wanted), part)
@@ -128,17 +129,16 @@ class RowReader:
                 part.examples.setdefault("amount", f"{bad[0][:60]!r} in the column {name!r}")
         return rows
 
-    def _compact(self, text: pl.Series) -> pl.Series:
+    def _compact(self, text: pl.Series, part: Part) -> pl.Series:
+        if text.name.startswith("user"):
+            # Users are too many for one dictionary, so they stay text until each piece numbers its own.
+            escaped = part.escaped and text.str.starts_with("'").any()
+            return text.to_frame().select(cells.ids(pl.first(), escaped).alias(text.name)).to_series()
         if text.name == "subtype":
             return text.str.strip_chars().cast(pl.Float64, strict=False).cast(pl.Int8, strict=False)
         if text.name == "features_only":
             return text.str.to_lowercase() == "true"
-        # Users are too many for one dictionary, so each piece numbers its own.
-        return (
-            text
-            if text.name.startswith("user")
-            else text.cast(pl.Categorical(pl.Categories(text.name, self._namespace)))
-        )
+        return text.cast(pl.Categorical(pl.Categories(text.name, self._namespace)))
 
 
 def _text(batch: pl.DataFrame, format: Format, part: Part) -> pl.DataFrame:

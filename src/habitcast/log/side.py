@@ -27,11 +27,16 @@ def read_table(source: Source) -> pl.DataFrame:
     return _gather(source, _whole)
 
 
+def is_moment(at: Source) -> bool:
+    """Whether `at` is one time or day, and not a table of them."""
+    return isinstance(at, dt.date | numbers.Real) or (
+        isinstance(at, str) and not exists(at) and not DATA_ENDING.search(at)
+    )
+
+
 def read_moments(at: Source, log: EventLog) -> dt.datetime | pl.DataFrame:
     """One moment in the log's zone, or a table of `user` and `time` in the order given."""
-    if isinstance(at, dt.date | numbers.Real) or (
-        isinstance(at, str) and not exists(at) and not DATA_ENDING.search(at)
-    ):
+    if is_moment(at):
         value = pl.Series("time", [at])
         moment: dt.datetime = _times(value.to_frame(), {"time": ["time"]}, log, "the time given").item()
         return moment

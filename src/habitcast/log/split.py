@@ -3,11 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
+from habitcast.log.cells import recode
 from habitcast.log.events import EventLog
+from habitcast.log.lottery import drawn
 from habitcast.log.pieces import Local, Pieces
+from habitcast.log.side import is_moment
+from habitcast.progress import notice
 
 
 @dataclass(frozen=True)
@@ -33,19 +38,40 @@ class SplitLog:
         head = replace(log, events=log.events.clear())
         return cls(head, Local([lambda: log]), [log.users[0]], log.events.height, log.has_apps)
 
-    @cached_property
-    def roster(self) -> EventLog:
-        """`head` with every user, against which a table of users is read."""
-        return joined(self.pieces.map(lambda log: replace(log, events=log.events.clear())).collect("Listing users"))
-
     def whole(self) -> EventLog:
         """All the rows, in memory."""
         return joined(self.pieces.collect("Joining"))
+
+    def sample(self, rows: int, seed: int, known: pl.Expr | None = None) -> EventLog:
+        """The rows that are `known`, in memory. Past `rows` of them, only about that many, of randomly drawn users."""
+        pieces, total = self.pieces, self.rows
+        if known is not None:
+            pieces = pieces.map(lambda log: replace(log, events=log.events.filter(known)))
+            total = sum(pieces.map(lambda log: log.events.height).collect("Counting"))
+
+        def some(log: EventLog) -> EventLog:
+            events = log.events.filter(
+                pl.Series(drawn(log.users, rows / total, seed))[log.events["user"].to_physical()]
+            )
+            return replace(log, events=events.with_columns(recode(events["user"])))
+
+        if total > rows:
+            notice(f"Training on a random {100 * rows / total:.2g}% of the users, who have about {rows:,} rows.")
+            pieces = pieces.map(some)
+        return joined(pieces.collect("Sampling"))
+
+    def against(self, side: Any) -> EventLog:
+        """The log against which to read a moment or a side table. Only a table needs to have all the users listed."""
+        return self.head if side is None or is_moment(side) else self._roster
 
     def share(self, table: pl.DataFrame) -> Callable[[str], pl.DataFrame]:
         """Deal out a table by its column `user`, unknown users too. Returns a look-up by a piece's first user."""
         shares = by_range(table, pl.Series(self.firsts[1:], dtype=pl.String))
         return {first: shares.get(place, table.clear()) for place, first in enumerate(self.firsts)}.__getitem__
+
+    @cached_property
+    def _roster(self) -> EventLog:
+        return joined(self.pieces.map(lambda log: replace(log, events=log.events.clear())).collect("Listing users"))
 
 
 def by_range(table: pl.DataFrame, bounds: pl.Series) -> dict[int, pl.DataFrame]:
