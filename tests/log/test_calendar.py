@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import habitcast
-from habitcast.log.calendar import STRAY, THIN, UNFINISHED, calendar, count_days, settle
+from habitcast.log.calendar import STRAY, THIN, UNFINISHED, count_days, settle
 
 START = dt.datetime(2024, 1, 1)  # a Monday
 FIRST = (START - dt.datetime(1970, 1, 1)).days
@@ -18,6 +18,10 @@ def log_of(users, last_hour=LATE, extra=(), **options):
     rows += [(0, day, hour) for day, hour in extra]
     table = [(f"u{user}", START + dt.timedelta(days=day, hours=hour)) for user, day, hour in rows]
     return habitcast.read(pl.DataFrame(table, schema=["user", "time"], orient="row"), **options)
+
+
+def calendar(log):
+    return settle(count_days(log), timestamps=log.clock == "timestamp")
 
 
 def span(log):

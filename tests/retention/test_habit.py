@@ -1,16 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
 import habitcast
 from habitcast import retention
 from habitcast.retention.methods.habit import Habit, _inputs, _matrix
 from habitcast.retention.methods.habit.features import describe
 from habitcast.retention.preparing import prepare
-from habitcast.retention.sampling import census
 
 
 def score(log, **arguments):
@@ -36,17 +32,6 @@ def test_an_outage_is_unobserved_not_inactive(days_of):
     assert row["last week/rate"] == row["last week/rate 3"] == row["frequency/rate"] == 1
     assert np.expm1(row["regularity/log streak"]) == pytest.approx(28)
     assert set(retention.predict(log)["forecast"]) == {7}
-
-
-def test_batches_of_users_give_the_model_and_forecasts_of_one_run(table):
-    method, whole = Habit(sample=3000, **Habit.tiny), prepare(habitcast.read(table))
-    parts = table.with_columns(part=pl.col("user").cast(int) % 3).partition_by("part", include_key=False)
-    batches = [replace(prepare(habitcast.read(part), as_of=42), facts=whole.facts) for part in parts]
-    totals = sum(map(census, batches))
-    fitted = method.learn(pl.concat(method.examples(batch, 0, totals) for batch in batches), 7, 0)
-    assert fitted.files() == method.fit(whole, 0).files()
-    model = retention.Model.of(method, fitted, whole, {}, 0)
-    assert_frame_equal(pl.concat(map(model.score, batches)).sort("user"), model.score(whole))
 
 
 def leavers(users=1200):

@@ -61,14 +61,12 @@ def rankings(
     trained = Trained.load(model)
     log = open_split(source, options, trained)
     moments = None if at is None else read_moments(at, log.against(at))
-    listed = log.share(moments.with_row_index(REQUEST)) if isinstance(moments, pl.DataFrame) else None
-    moment = None if isinstance(moments, pl.DataFrame) else moments
+    table, moment = (moments.with_row_index(REQUEST), None) if isinstance(moments, pl.DataFrame) else (None, moments)
+    listed = log.share(table)
 
     def rank(piece: EventLog) -> tuple[pl.DataFrame, Counter[str]]:
-        if listed:
-            return _rank(trained, piece, listed(piece.users[0]), top)
-        everyone = None if moment is None else piece.users.to_frame().with_columns(time=moment)
-        return _rank(trained, piece, everyone, top)
+        asked = listed(piece.users[0]) if moment is None else piece.users.to_frame().with_columns(time=moment)
+        return _rank(trained, piece, asked, top)
 
     results, tallies = log.pieces.keep(rank, "Ranking")
     total = sum(tallies, Counter[str]())

@@ -2,6 +2,7 @@
 
 import datetime as dt
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from statistics import median
@@ -65,16 +66,8 @@ class Calendar:
         return lines
 
 
-def calendar(log: EventLog) -> Calendar:
-    """Settle the calendar of a log."""
-    return settle(count_days(log), timestamps=log.clock == "timestamp")
-
-
 def count_days(log: EventLog) -> pl.DataFrame:
-    """For each day with rows: active `users`, `rows`, and the `first` and `last` wall-clock time.
-
-    The counts of disjoint sets of users combine by sum, sum, min and max.
-    """
+    """For each day with rows: active `users`, `rows`, and the `first` and `last` wall-clock time."""
     return (
         log.events.lazy()
         .select("user", "active", log.day, pl.col("time").dt.replace_time_zone(None))
@@ -88,6 +81,11 @@ def count_days(log: EventLog) -> pl.DataFrame:
         .sort("day")
         .collect()
     )
+
+
+def add_counts(counts: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """`count_days` of a whole log, from that of its pieces."""
+    return pl.concat(counts).group_by("day").agg(pl.sum("users", "rows"), pl.min("first"), pl.max("last")).sort("day")
 
 
 def settle(counts: pl.DataFrame, timestamps: bool, through: int | None = None) -> Calendar:

@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from habitcast.progress import notice
+
 Array = NDArray[Any]
 
 
@@ -21,6 +23,14 @@ def lottery(keys: Array, day: Array, seed: int) -> Array:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
     return np.asarray((bits >> np.uint64(32)) / 2**32)
+
+
+def training_share(most: int, total: int, unit: str) -> float:
+    """The share of the users to train on, so as to hold about `most` of their `total` rows."""
+    if total <= most:
+        return 1.0
+    notice(f"Training on a random {100 * most / total:.2g}% of the users, who have about {most:,} {unit}.")
+    return most / total
 
 
 def drawn(ids: pl.Series, share: float, seed: int) -> Array:

@@ -72,6 +72,7 @@ class RowReader:
 
     def __init__(self, date_format: str | None, zone: str) -> None:
         self._date_format, self._zone = date_format, zone
+        self._spacing = max(1, pieces.piece_rows() // _SAMPLES_A_PIECE)
         # Dictionaries go by name, so that copies of this reader in other processes share them too.
         self._namespace = uuid.uuid4().hex
 
@@ -98,8 +99,7 @@ class RowReader:
         part.counts.update(counts, rows=rows.height, **{each.name: each.count() for each in (*ids, *identified)})
         part.examples |= {"clock": fault} if fault else {}
         part.schema, part.dates = dict(rows.schema), clock.two_way_dates(rows)
-        spacing = max(1, pieces.piece_rows() // _SAMPLES_A_PIECE)
-        some = rows.with_row_index("row").select("row", IDS).gather_every(spacing)
+        some = rows.with_row_index("row").select("row", IDS).gather_every(self._spacing)
         # Through lists, because a selection of text would hold on to the memory of all of it.
         part.some_ids = pl.DataFrame(some.to_dict(as_series=False), some.schema)
 

@@ -9,10 +9,9 @@ import polars as pl
 
 from habitcast.log.cells import recode
 from habitcast.log.events import EventLog
-from habitcast.log.lottery import drawn
+from habitcast.log.lottery import drawn, training_share
 from habitcast.log.pieces import Local, Pieces
 from habitcast.log.side import is_moment
-from habitcast.progress import notice
 
 
 @dataclass(frozen=True)
@@ -48,26 +47,24 @@ class SplitLog:
         if known is not None:
             pieces = pieces.map(lambda log: replace(log, events=log.events.filter(known)))
             total = sum(pieces.map(lambda log: log.events.height).collect("Counting"))
+        share = training_share(rows, total, "rows")
 
         def some(log: EventLog) -> EventLog:
-            events = log.events.filter(
-                pl.Series(drawn(log.users, rows / total, seed))[log.events["user"].to_physical()]
-            )
+            events = log.events.filter(pl.Series(drawn(log.users, share, seed))[log.events["user"].to_physical()])
             return replace(log, events=events.with_columns(recode(events["user"])))
 
-        if total > rows:
-            notice(f"Training on a random {100 * rows / total:.2g}% of the users, who have about {rows:,} rows.")
-            pieces = pieces.map(some)
-        return joined(pieces.collect("Sampling"))
+        return joined((pieces.map(some) if share < 1 else pieces).collect("Sampling"))
 
     def against(self, side: Any) -> EventLog:
         """The log against which to read a moment or a side table. Only a table needs to have all the users listed."""
         return self.head if side is None or is_moment(side) else self._roster
 
-    def share(self, table: pl.DataFrame) -> Callable[[str], pl.DataFrame]:
+    def share(self, table: pl.DataFrame | None) -> Callable[[str], pl.DataFrame | None]:
         """Deal out a table by its column `user`, unknown users too. Returns a look-up by a piece's first user."""
+        if table is None:
+            return lambda _: None
         shares = by_range(table, pl.Series(self.firsts[1:], dtype=pl.String))
-        return {first: shares.get(place, table.clear()) for place, first in enumerate(self.firsts)}.__getitem__
+        return {first: shares.get(place, table.clear()) for place, first in enumerate(self.firsts)}.get
 
     @cached_property
     def _roster(self) -> EventLog:

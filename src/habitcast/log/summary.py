@@ -4,10 +4,10 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from habitcast.log.calendar import Calendar, calendar
+from habitcast.log.calendar import Calendar, add_counts, count_days, settle
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read
+from habitcast.log.reader import Source, read_split
 
 #: A retention model learns from a day of history and the week that followed it.
 _DAYS_TO_TRAIN = 8
@@ -15,10 +15,13 @@ _DAYS_TO_TRAIN = 8
 
 def inspect(source: Source, **options: Unpack[ReadOptions]) -> dict[str, Any]:
     """Facts about a log as plain JSON values, with days spelled as the log spells them."""
-    log = read(source, **options)
-    days = calendar(log)
-    first, last = log.events.select(log.day.min(), last=log.day.max()).row(0)
-    events = log.events.group_by("event").agg(rows=pl.len(), activity=pl.col("active").any())
+    split = read_split(source, **options)
+    log = split.head
+    day_counts, event_counts, users = zip(*split.pieces.map(_count).collect("Counting"), strict=True)
+    counts = add_counts(day_counts)
+    days, first, last = settle(counts, timestamps=log.clock == "timestamp"), counts["day"][0], counts["day"][-1]
+    events = pl.concat(event_counts).group_by("event").agg(pl.sum("rows"), pl.any("activity"))
+    obstacles = _obstacles(split.has_apps, events["activity"].any(), days)
 
     def label(day: int) -> str | int:
         return day if log.clock == "day" else str(log.day_label(day))
@@ -30,10 +33,10 @@ def inspect(source: Source, **options: Unpack[ReadOptions]) -> dict[str, Any]:
         "format": log.reading.get("format", "plain"),
         "files": len(log.files),
         "columns": {role: name for role, name in log.reading.get("columns", {}).items() if name},
-        "rows_read": log.rows_read or log.events.height,
-        "rows_kept": log.events.height,
+        "rows_read": log.rows_read or split.rows,
+        "rows_kept": split.rows,
         "dropped": log.dropped,
-        "users": len(log.users),
+        "users": sum(users),
         "apps": len(log.apps),
         "events": events.sort("rows", "event", descending=[True, False]).to_dicts(),
         "clock": log.clock,
@@ -47,9 +50,7 @@ def inspect(source: Source, **options: Unpack[ReadOptions]) -> dict[str, Any]:
         "days_with_no_data": [label(day) for day in days.empty_days],
         "outages": [label(day) for day in days.outages],
         "left_out": by_day(days.left_out),
-        "forecasts": {
-            task: {"supported": reason is None, "reason": reason} for task, reason in _obstacles(log, days).items()
-        },
+        "forecasts": {task: {"supported": reason is None, "reason": reason} for task, reason in obstacles.items()},
         "notes": days.notices(log) + _NOTES.get(log.reading.get("format", ""), []),
     }
 
@@ -60,12 +61,17 @@ _NOTES = {
 }
 
 
-def _obstacles(log: EventLog, days: Calendar) -> dict[str, str | None]:
+def _count(log: EventLog) -> tuple[pl.DataFrame, pl.DataFrame, int]:
+    events = log.events.group_by("event").agg(rows=pl.len().cast(pl.Int64), activity=pl.any("active"))
+    return count_days(log), events, len(log.users)
+
+
+def _obstacles(has_apps: bool, has_activity: bool, days: Calendar) -> dict[str, str | None]:
     """For each forecast, why the log cannot support it; None if it can."""
     apps = retention = None
-    if not log.has_apps:
+    if not has_apps:
         apps = "no launch names an app"
-    if not log.events["active"].any():
+    if not has_activity:
         retention = "no row counts as activity"
     elif days.days < _DAYS_TO_TRAIN:
         retention = f"training needs {_DAYS_TO_TRAIN} complete days, and the log has {days.days}"

@@ -12,7 +12,7 @@ import polars as pl
 
 from habitcast.errors import InputError
 from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read
+from habitcast.log.reader import Source, read_split
 from habitcast.progress import notice, track
 from habitcast.retention.activity import NEVER, Rows
 from habitcast.retention.answers import CORE, answer
@@ -52,7 +52,7 @@ def evaluate(
     chosen = resolve(listed or [DEFAULT, *RULES], settings)
     if folds is not None and folds < 1:
         raise InputError(f"--folds is {folds}. Give 1 or more.")
-    task = prepare(read(log, **options), as_of=as_of, profile=profile, horizon=horizon)
+    task = prepare(read_split(log, **options), as_of=as_of, profile=profile, horizon=horizon)
 
     cases, runs = [], defaultdict(list)
     for shift in track(_shifts(task, folds), "Backtesting"):

@@ -12,7 +12,7 @@ import polars as pl
 from habitcast.errors import InputError
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read
+from habitcast.log.reader import Source, read_split
 from habitcast.log.side import read_days, read_table
 from habitcast.progress import notice
 from habitcast.retention.activity import Rows
@@ -48,13 +48,14 @@ class Check:
 
 def check(forecasts: Source | Sequence[Source], log: Source, **options: Unpack[ReadOptions]) -> Check:
     """Score one or more results of `predict` against a log that now covers their days."""
-    events = read(log, **options)
+    split = read_split(log, **options)
+    events = split.head
     sources = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
     table = pl.concat(_read_forecasts(source, events) for source in sources)
     table = table.unique(["user", "day"], keep="last", maintain_order=True)
     if table["horizon"].n_unique() != 1:
         raise InputError("The forecasts are empty or have different horizons. Check one horizon at a time.")
-    task = prepare(events, horizon=int(table["horizon"][0]))
+    task = prepare(split, horizon=int(table["horizon"][0]))
     if not table["user"].is_in(task.ids.implode()).any():
         raise InputError(
             f"No user of the forecasts, such as {table['user'][0]!r}, is in {events.name}. "

@@ -11,15 +11,16 @@ from habitcast import folder
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
 from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read
+from habitcast.log.reader import Source, read_split
 from habitcast.output import check_output
 from habitcast.progress import notice
 from habitcast.retention.answers import CORE, answer
 from habitcast.retention.methods import DEFAULT, registered_name, resolve
 from habitcast.retention.methods.base import Forecaster, Method
-from habitcast.retention.preparing import AsOf, Profile, prepare
+from habitcast.retention.preparing import AsOf, Profile, prepare_split
 from habitcast.retention.sampling import some_users
 from habitcast.retention.segments import standing
+from habitcast.retention.split import SplitTask
 from habitcast.retention.task import HORIZON, Facts, Task
 from habitcast.settings import Settings
 
@@ -41,6 +42,12 @@ class Model:
     profile: dict[str, bool]
     #: Evenly spaced quantiles of the churn probability at training, which fix what a risk percentile means.
     risk_quantiles: list[float]
+
+    @classmethod
+    def fit(cls, method: Method, tasks: SplitTask, seed: int) -> "Model":
+        """Train on a log of any size."""
+        task = tasks.sample(seed)
+        return cls.of(method, method.fit(task, seed), task, tasks.reading, seed)
 
     @classmethod
     def of(cls, method: Method, forecaster: Forecaster, task: Task, reading: dict[str, Any], seed: int) -> "Model":
@@ -83,9 +90,9 @@ class Model:
         """How many days of log it learned to expect."""
         return min(self.method.history(self.facts.horizon), self.facts.days)
 
-    def admit(self, task: Task) -> Task:
+    def admit(self, tasks: SplitTask) -> SplitTask:
         """Refuse a task that lacks what the model learned from, and give its profile the types seen in training."""
-        facts = task.facts
+        facts = tasks.facts
         if facts.days < self.history / 2:
             raise InputError(
                 f"The log has {facts.days} complete days, and the model reads the last {self.history}: everyone would "
@@ -98,7 +105,7 @@ class Model:
             )
         if self.facts.amounts and not facts.amounts and not self.method.is_rule:
             raise InputError("The model learned from amounts, and the log has none. Name their column with --amount.")
-        if missing := [name for name in self.profile if task.profile is None or name not in task.profile.columns]:
+        if missing := [name for name in self.profile if name not in tasks.profile]:
             raise InputError(f"The model learned from the profile column {missing[0]!r}. Give a --profile that has it.")
         if facts.last_day < self.facts.last_day:
             notice(
@@ -108,9 +115,14 @@ class Model:
         if not facts.large:
             # A few users' first row does not show when the logging began, and the training log does.
             facts = dataclasses.replace(facts, first_day=min(facts.first_day, self.facts.first_day))
-        given = pl.DataFrame() if task.profile is None else task.profile
-        typed = [_as_trained(given[name], numeric) for name, numeric in self.profile.items()]
-        return dataclasses.replace(task, facts=facts, profile=pl.DataFrame(typed) if typed else None)
+        kinds = self.profile
+
+        def typed(task: Task) -> Task:
+            given = pl.DataFrame() if task.profile is None else task.profile
+            columns = [_as_trained(given[name], numeric) for name, numeric in kinds.items()]
+            return dataclasses.replace(task, facts=facts, profile=pl.DataFrame(columns) if columns else None)
+
+        return dataclasses.replace(tasks.each(typed), facts=facts, profile=list(kinds))
 
     def score(self, task: Task) -> pl.DataFrame:
         """Forecast one batch of users: every column of `predict` but the reasons."""
@@ -145,9 +157,7 @@ def train(
     if out is not None:
         check_output(out, log, profile, as_of)
         folder.check_target(out)
-    events = read(log, **options)
-    task = prepare(events, as_of=as_of, profile=profile, horizon=horizon)
-    model = Model.of(chosen, chosen.fit(task, seed), task, events.reading, seed)
+    model = Model.fit(chosen, prepare_split(read_split(log, **options), as_of, profile, horizon), seed)
     if out is not None:
         model.save(out)
     return model

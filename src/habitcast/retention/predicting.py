@@ -9,15 +9,17 @@ import polars as pl
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
 from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read
+from habitcast.log.pieces import Pieces
+from habitcast.log.reader import Source, read_split
 from habitcast.output import check_table_output, write_table
 from habitcast.progress import track
 from habitcast.retention.answers import reasons
 from habitcast.retention.methods import DEFAULT, resolve
 from habitcast.retention.methods.base import Method
 from habitcast.retention.model import Model
-from habitcast.retention.preparing import AsOf, Profile, prepare
+from habitcast.retention.preparing import AsOf, Profile, prepare_split
 from habitcast.retention.segments import RECENT, SEGMENTS
+from habitcast.retention.split import Piece, SplitTask
 from habitcast.retention.task import HORIZON, Task
 from habitcast.settings import Settings
 
@@ -54,17 +56,17 @@ def predict(
 
     if model is None:
         (chosen,) = resolve([method or DEFAULT], settings).values()
-        events = read(log, **options)
-        task = prepare(events, as_of=as_of, profile=profile, horizon=HORIZON if horizon is None else horizon)
-        model = Model.of(chosen, chosen.fit(task, seed), task, events.reading, seed)
+        tasks = prepare_split(read_split(log, **options), as_of, profile, HORIZON if horizon is None else horizon)
+        model = Model.fit(chosen, tasks, seed)
     else:
         model = _trained(model, method, horizon, settings)
-        events = read(log, like=model.reading, **options)
-        task = model.admit(prepare(events, as_of=as_of, profile=profile, horizon=model.facts.horizon))
+        tasks = task_for(model, log, as_of, profile, options)
 
-    table = forecast_table(model, task, wanted, top)
-    if events.kept is not None:
-        table = table.join(events.kept, on="user", how="left", maintain_order="left", suffix="_kept")
+    table = pl.concat(forecasts(model, tasks, wanted, top).collect("Joining"))
+    if tasks.listed is not None:
+        table = table[tasks.order(table["user"])]
+    if wanted is not None:
+        table = _riskiest(table, top)
     if out is not None and submission:
         write_table(table.select("user", "forecast"), out, header=False, decimals=2)
     elif out is not None:
@@ -72,17 +74,40 @@ def predict(
     return table
 
 
+def task_for(model: Model, log: Source, as_of: AsOf, profile: Profile, options: ReadOptions) -> SplitTask:
+    """The task of a log, read and checked as a trained model needs it."""
+    events = read_split(log, like=model.reading, **options)
+    return model.admit(prepare_split(events, as_of, profile, model.facts.horizon))
+
+
+def forecasts(
+    model: Model, tasks: SplitTask, wanted: pl.Expr | None = None, top: int | None = None
+) -> Pieces[pl.DataFrame]:
+    """`forecast_table` and the kept columns, for each piece that has users to score."""
+
+    def forecast(piece: Piece) -> tuple[pl.DataFrame | None, None]:
+        table = forecast_table(model, piece.task, wanted, top) if len(piece.task.scored) else None
+        if table is not None and piece.kept is not None:
+            table = table.join(piece.kept, on="user", how="left", maintain_order="left", suffix="_kept")
+        return table, None
+
+    return tasks.pieces.keep(forecast, "Forecasting")[0]
+
+
 def forecast_table(model: Model, task: Task, wanted: pl.Expr | None = None, top: int | None = None) -> pl.DataFrame:
     """The forecasts and reasons of all scored users, or of the `top` riskiest of those `wanted`."""
     table = pl.concat([model.score(batch) for batch in track(list(task.batches()), "Forecasting")])
     if wanted is not None:
-        listed = table.with_row_index().filter(wanted)
-        table = listed.sort("churn_probability", descending=True, maintain_order=True).slice(0, top)
+        table = _riskiest(table.with_row_index().filter(wanted), top)
         task = task.scoring(table.drop_in_place("index").to_numpy().astype(np.int64))
     said = [reasons(model.forecaster, batch) for batch in track(list(task.batches()), "Finding reasons")]
     unknown = pl.when(pl.col("segment") == "unknown").then(pl.lit("no activity in the log"))
     column = pl.concat([pl.Series("reasons", [], pl.String), *said])
     return table.insert_column(table.get_column_index("horizon"), unknown.otherwise(column).alias("reasons"))
+
+
+def _riskiest(table: pl.DataFrame, top: int | None) -> pl.DataFrame:
+    return table.sort("churn_probability", descending=True, maintain_order=True).slice(0, top)
 
 
 def _trained(model: Model | PathLike, method: object, horizon: int | None, settings: Settings | None) -> Model:

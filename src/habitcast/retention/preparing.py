@@ -1,6 +1,7 @@
 """From a log, an as-of day or table, and a profile to a `Task`. The cut at the as-of day happens here, first."""
 
-from dataclasses import replace
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import polars as pl
 import polars.selectors as cs
 
 from habitcast.errors import InputError
-from habitcast.log.calendar import LARGE, Calendar, count_days, settle, spell_days
+from habitcast.log.calendar import LARGE, Calendar, add_counts, count_days, settle, spell_days
 from habitcast.log.events import EventLog
 from habitcast.log.side import read_days, read_profile
+from habitcast.log.split import SplitLog
 from habitcast.progress import notice
-from habitcast.retention.activity import Activity, Array
+from habitcast.retention.activity import Activity
+from habitcast.retention.split import Piece, SplitTask
 from habitcast.retention.task import HORIZON, LONGEST_HORIZON, Facts, Task
 
 #: A day, as a date, a day number or text; or a path or table with one day for each user.
@@ -24,36 +27,93 @@ _MOST_DAYS_PAST_END = 366
 _DATE = r"^(\d{4}[-/]\d{1,2}[-/]\d{1,2}|\d{1,2}[/.]\d{1,2}[/.]\d{4}|\d{1,2}/\d{1,2}/\d{2})(\b|T)"
 
 
-def prepare(log: EventLog, *, as_of: AsOf = None, profile: Profile = None, horizon: int = HORIZON) -> Task:
+@dataclass(frozen=True)
+class _Days:
+    """A piece of the log, reduced to what the task needs."""
+
+    users: pl.DataFrame
+    activity: pl.DataFrame
+    kept: pl.DataFrame | None
+
+
+def prepare(log: EventLog | SplitLog, *, as_of: AsOf = None, profile: Profile = None, horizon: int = HORIZON) -> Task:
     """The task of forecasting from `as_of`, by default the last complete day."""
+    return prepare_split(SplitLog.of(log), as_of, profile, horizon).whole()
+
+
+def prepare_split(log: SplitLog, as_of: AsOf, profile: Profile, horizon: int) -> SplitTask:
+    """`prepare` for each piece of the log, with the facts of the whole settled once."""
     if not (isinstance(horizon, int) and 1 <= horizon <= LONGEST_HORIZON):
         raise InputError(f"Cannot forecast {horizon!r} days ahead. Give a --horizon from 1 to {LONGEST_HORIZON}.")
-    asked = None if as_of is None else read_days(as_of, log)
-    ids, scored = log.users, None
+    asked = None if as_of is None else read_days(as_of, log.against(as_of))
+    reduced, counts = log.pieces.keep(_reduce, "Counting days")
     if isinstance(asked, pl.DataFrame):
-        ids, scored, last_days = _listed(ids, asked)
-        days = _calendar(log, int(last_days.max()), listed=True)
+        table = _listed(log.against(as_of).users, asked)
+        # Nothing says how long the others were observed, and the earliest day is in no listed user's future.
+        earliest, latest = table.select(pl.min("day"), latest=pl.max("day")).row(0)
+        days, listed = _calendar(log.head, add_counts(counts), latest, listed=True), table["user"]
     else:
-        days = _calendar(log, asked, listed=False)
-        last_days = np.full(len(ids), days.last_day)
+        days, listed = _calendar(log.head, add_counts(counts), asked, listed=False), None
+        table, earliest = None, days.last_day
+    known = _profile(profile, log.against(profile))
+    as_of_of, profile_of = log.share(table), log.share(known)
+    large = days.usual_users >= LARGE
+    draft = Facts(days.first_day, days.last_day, horizon, days.outages, log.head.clock, False, large)
 
-    activity = Activity(Activity.of(log).table.filter(pl.col("day") >= days.first_day)).until(last_days)
-    if not len(activity.active.day):
+    def cut(piece: _Days) -> Piece:
+        first = piece.users["user"][0]
+        return Piece(_task(piece, draft, earliest, as_of_of(first), profile_of(first)), piece.kept)
+
+    pieces = reduced.map(cut)
+    total = sum(pieces.map(lambda piece: _tally(piece.task)).collect("Counting days"), Counter[Any]())
+    if not total["active"]:
         raise InputError(
-            f"{log.name} has no activity up to {spell_days(log, [days.last_day])}. Activity is a launch or an event "
-            "with a name of its own: check --event, --activity and --as-of."
+            f"{log.head.name} has no activity up to {spell_days(log.head, [days.last_day])}. Activity is a launch or "
+            "an event with a name of its own: check --event, --activity and --as-of."
         )
-    days = replace(days, outages=_outages_among_observed(days.outages, activity, last_days))
-    for line in days.notices(log):
+    # Some days look empty only because most users' logs had ended by then.
+    outages = tuple(day for day in days.outages if day <= earliest or total["on", day] < total["before", day] / 28 / 4)
+    for line in replace(days, outages=outages).notices(log.head):
         notice(line)
-    amounts = bool(activity.column("amount_rows").any())
-    facts = Facts(days.first_day, days.last_day, horizon, days.outages, log.clock, amounts, days.usual_users >= LARGE)
-    scored = activity.seen if scored is None else scored
-    return Task(facts, ids, last_days, scored, activity, _profile(profile, log, ids))
+    facts = replace(draft, outages=outages, amounts=total["amounts"] > 0)
+    columns = [] if known is None else known.columns[1:]
+    tasks = SplitTask(facts, log.head.reading, pieces, total["user-days"], columns, listed)
+    return tasks.each(lambda task: replace(task, facts=facts))
 
 
-def _calendar(log: EventLog, asked: int | None, listed: bool) -> Calendar:
-    counts, timestamps = count_days(log), log.clock == "timestamp"
+def _reduce(log: EventLog) -> tuple[_Days, pl.DataFrame]:
+    return _Days(log.users.to_frame(), Activity.of(log).table, log.kept), count_days(log)
+
+
+def _task(piece: _Days, facts: Facts, last_day: int, asked: pl.DataFrame | None, profile: pl.DataFrame | None) -> Task:
+    """Users who are not `asked` about are observed up to `last_day`. Those asked about need not be in the log."""
+    ids = piece.users["user"]
+    ids = ids if asked is None else pl.concat([ids, asked["user"]]).unique(maintain_order=True)
+    last_days, scored = np.full(len(ids), last_day, np.int64), None
+    if asked is not None:
+        scored = asked["user"].cast(pl.Enum(ids)).to_physical().to_numpy().astype(np.int64)
+        last_days[scored] = asked["day"].to_numpy()
+    activity = Activity(piece.activity.filter(pl.col("day") >= facts.first_day)).until(last_days)
+    if profile is not None:
+        profile = ids.to_frame().join(profile, on="user", how="left", maintain_order="left").drop("user")
+    return Task(facts, ids, last_days, activity.seen if scored is None else scored, activity, profile)
+
+
+def _tally(task: Task) -> Counter[Any]:
+    """For each outage, this includes the active days on it and in the 28 before, of users observed that long."""
+    (user, day), table = task.activity.active, task.activity.table
+    counts = Counter[Any](
+        {"active": len(day), "user-days": table.height, "amounts": int((table["amount_rows"] > 0).sum())}
+    )
+    for outage in task.facts.outages:
+        days = day[task.as_of[user] >= outage]
+        counts["on", outage] = int((days == outage).sum())
+        counts["before", outage] = int(((days < outage) & (days >= outage - 28)).sum())
+    return counts
+
+
+def _calendar(log: EventLog, counts: pl.DataFrame, asked: int | None, listed: bool) -> Calendar:
+    timestamps = log.clock == "timestamp"
     whole = settle(counts, timestamps)
     if asked is None:
         if not whole.days:
@@ -77,8 +137,8 @@ def _calendar(log: EventLog, asked: int | None, listed: bool) -> Calendar:
     return settle(counts, timestamps, through=asked)
 
 
-def _listed(known: pl.Series, asked: pl.DataFrame) -> tuple[pl.Series, Array, Array]:
-    """The ids with the table's unknown ones added, the table's user numbers, and every user's last day."""
+def _listed(known: pl.Series, asked: pl.DataFrame) -> pl.DataFrame:
+    """The as-of table with one row for each user."""
     asked = asked.unique(maintain_order=True)
     if (twice := asked.filter(pl.col("user").is_duplicated())).height:
         raise InputError(f"The --as-of table gives user {twice['user'][0]!r} two days. Give one day for each user.")
@@ -87,26 +147,12 @@ def _listed(known: pl.Series, asked: pl.DataFrame) -> tuple[pl.Series, Array, Ar
         notice(
             f"{len(unknown):,} of the {asked.height:,} users to forecast, such as {unknown[0]!r}, are not in the log."
         )
-    ids = pl.concat([known, unknown])
-    numbers = asked["user"].cast(pl.Enum(ids)).to_physical().to_numpy().astype(np.int64)
-    # Nothing says how long the others were observed, and the earliest day is in no listed user's future.
-    last_days = np.full(len(ids), asked["day"].to_numpy().min(), np.int64)
-    last_days[numbers] = asked["day"].to_numpy()
-    return ids, numbers, last_days
+    return asked
 
 
-def _outages_among_observed(outages: tuple[int, ...], activity: Activity, last_days: Array) -> tuple[int, ...]:
-    """Drop the days that look empty only because most users' logs had ended by then."""
-    user, day = activity.active
-
-    def silent(outage: int) -> bool:
-        days = day[last_days[user] >= outage]
-        return bool((days == outage).sum() < ((days < outage) & (days >= outage - 28)).sum() / 28 / 4)
-
-    return tuple(outage for outage in outages if outage <= last_days.min() or silent(outage))
-
-
-def _profile(source: Profile, log: EventLog, ids: pl.Series) -> pl.DataFrame | None:
+def _profile(source: Profile, log: EventLog) -> pl.DataFrame | None:
+    """`user`, and the columns to learn from; None if there are none."""
+    ids = log.users
     table = log.profile if source is None else read_profile(source, log)
     if table is None:
         return None
@@ -120,5 +166,4 @@ def _profile(source: Profile, log: EventLog, ids: pl.Series) -> pl.DataFrame | N
     ]
     if dates:
         notice(f"Left out the profile's dates ({', '.join(dates)}), as they may lie after the days trained on.")
-    aligned = ids.to_frame("user").join(table, on="user", how="left", maintain_order="left").drop("user", *dates)
-    return aligned if aligned.width else None
+    return table.drop(dates) if table.width - len(dates) > 1 else None

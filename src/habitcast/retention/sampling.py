@@ -1,14 +1,10 @@
-"""A bounded sample of labelled user-days, the same however the users are split into batches.
+"""A bounded sample of labelled user-days."""
 
-`census` of each batch adds up to the whole log's, and `draw` then needs nothing else from outside its batch.
-"""
-
-import zlib
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
+from habitcast.log.lottery import lottery, user_keys
 from habitcast.retention.activity import Array, Rows
 from habitcast.retention.task import Task
 
@@ -31,9 +27,9 @@ def census(task: Task) -> Array:
     return np.array([_spells(task, near, far)[1].sum() for near, far, _ in _STRATA])
 
 
-def draw(task: Task, size: int, seed: int, totals: Array | None = None) -> Sample:
-    """This batch's part of about `size` examples. `totals` is the `census` of the whole log, if the task is not it."""
-    totals = census(task) if totals is None else totals
+def draw(task: Task, size: int, seed: int) -> Sample:
+    """About `size` examples."""
+    totals = census(task)
     shares = np.array([share for _, _, share in _STRATA])
     # What one stratum cannot fill goes to the other.
     rates = np.minimum(1, np.maximum(size * shares, size - totals[::-1]) / np.maximum(totals, 1))
@@ -53,19 +49,6 @@ def draw(task: Task, size: int, seed: int, totals: Array | None = None) -> Sampl
     order = np.lexsort((rows.day, rows.user))
     order = order[task.labelled(rows)[order]]
     return Sample(rows.take(order), np.concatenate(weights)[order])
-
-
-def user_keys(ids: pl.Series) -> Array:
-    """A hash of each id, uint64 [users]. Polars' own would change the sample from one of its versions to the next."""
-    return np.fromiter(map(zlib.crc32, ids.cast(pl.Binary)), np.uint64, len(ids))
-
-
-def lottery(keys: Array, day: Array, seed: int) -> Array:
-    """A number in [0, 1) that depends only on the user's key, the day and the seed (SplitMix64's mixing)."""
-    bits = (keys << np.uint64(32)) + day.astype(np.uint64) + np.uint64((seed + 1) * 0x9E3779B97F4A7C15 % 2**64)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return np.asarray((bits >> np.uint64(32)) / 2**32)
 
 
 def some_users(task: Task, size: int, seed: int) -> Task:

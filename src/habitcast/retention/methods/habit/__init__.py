@@ -34,10 +34,7 @@ _ALWAYS_READ = ("recency/log days", "last week/rate")
 
 @dataclass(frozen=True)
 class Habit(Method):
-    """Boosted trees and small networks on the same features, blended.
-
-    `fit` is `examples` and then `learn`. The examples of any split of the users, put together, give the same model.
-    """
+    """Boosted trees and small networks on the same features, blended."""
 
     #: About how many user-days to train on.
     sample: int = setting(200_000, 100, 10_000_000)
@@ -50,16 +47,14 @@ class Habit(Method):
 
     def fit(self, task: Task, seed: int) -> Forecaster:
         task.require_history(task.facts.horizon + _FEWEST_LABELLED_DAYS, "habit")
-        return self.learn(self.examples(task, seed), task.facts.horizon, seed)
+        return self._learn(self._examples(task, seed), task.facts.horizon, seed)
 
-    def examples(self, task: Task, seed: int, totals: Array | None = None) -> pl.DataFrame:
-        """This batch's part of the training sample. `totals` is the sum of every batch's `sampling.census`."""
-        rows, weight = draw(task, self.sample, seed, totals)
+    def _examples(self, task: Task, seed: int) -> pl.DataFrame:
+        rows, weight = draw(task, self.sample, seed)
         keys = {"user": task.ids.gather(rows.user), "day": rows.day, "label": task.labels(rows), "weight": weight}
         return pl.DataFrame(keys).hstack(_inputs(task, rows))
 
-    def learn(self, examples: pl.DataFrame, horizon: int, seed: int) -> Forecaster:
-        """Fit on the examples of all batches, in any order."""
+    def _learn(self, examples: pl.DataFrame, horizon: int, seed: int) -> Forecaster:
         if examples.is_empty():
             raise InputError(
                 f"Too little history to train `habit`: no user has {horizon} observed days after their first. "

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from habitcast.errors import InputError
+from habitcast.log.lottery import lottery, user_keys
 from habitcast.progress import notice
 from habitcast.retention.activity import NEVER, Array, Rows
-from habitcast.retention.sampling import lottery, some_users, user_keys
+from habitcast.retention.sampling import some_users
 from habitcast.retention.task import Task
 
 GROUPS = 5
