@@ -11,6 +11,7 @@ from habitcast.errors import InputError
 from habitcast.log.escape import escape
 from habitcast.log.events import EventLog
 from habitcast.log.paths import would_include
+from habitcast.log.reader import Origin
 
 _ENDINGS = (".csv", ".csv.gz", ".parquet")
 
@@ -19,7 +20,7 @@ def check_output(out: PathLike, *inputs: object) -> None:
     """Refuse an `out` that is or holds an input, or that a folder or glob among `inputs` would pick up next time."""
     target = Path(out).resolve()
     for given in inputs:
-        for source in (*given.files, given.source) if isinstance(given, EventLog) else (given,):
+        for source in (*given.files, given.source) if isinstance(given, EventLog | Origin) else (given,):
             if not isinstance(source, str | os.PathLike):
                 continue
             if Path(source).exists() and Path(source).resolve().is_relative_to(target):

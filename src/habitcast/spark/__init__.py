@@ -1,0 +1,14 @@
+"""Train and predict on a Spark cluster, with the code and the results of a local run."""
+
+from typing import TYPE_CHECKING
+
+from habitcast.errors import require
+from habitcast.lazy import exports
+
+__all__ = ["predict_apps", "predict_retention", "train_apps", "train_retention"]
+
+if TYPE_CHECKING:
+    from habitcast.spark.verbs import predict_apps, predict_retention, train_apps, train_retention
+else:
+    require("spark", "Running on Spark")
+    __getattr__ = exports(__name__, dict.fromkeys(__all__, "verbs"))

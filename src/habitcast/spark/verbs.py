@@ -1,0 +1,51 @@
+"""The verbs of both tasks, for a log that is a Spark DataFrame or a path."""
+
+from typing import Any, Unpack
+
+from pyspark.sql import DataFrame
+
+from habitcast import apps, retention
+from habitcast.apps.prediction import REQUEST, rankings
+from habitcast.apps.stored import Trained
+from habitcast.atomic import PathLike
+from habitcast.log.options import ReadOptions
+from habitcast.retention.model import Model
+from habitcast.retention.predicting import forecasts, task_for
+from habitcast.retention.preparing import AsOf, Profile
+from habitcast.spark.cluster import to_spark
+from habitcast.spark.origins import origin
+
+
+def train_apps(log: DataFrame | PathLike, **arguments: Any) -> Trained:
+    """`apps.train`, with its keywords. The executors draw a bounded sample of users, and the driver fits on it."""
+    return apps.train(origin(log), **arguments)
+
+
+def train_retention(log: DataFrame | PathLike, **arguments: Any) -> Model:
+    """`retention.train`, with its keywords. The executors draw a bounded sample of users, and the driver fits on it."""
+    return retention.train(origin(log), **arguments)
+
+
+def predict_apps(
+    log: DataFrame | PathLike,
+    *,
+    model: PathLike | Trained | None = None,
+    at: Any = None,
+    top: int = 5,
+    **options: Unpack[ReadOptions],
+) -> DataFrame:
+    """The rows of `apps.predict`, by user."""
+    return to_spark(rankings(origin(log), model, at, top, options).map(lambda table: table.drop(REQUEST, strict=False)))
+
+
+def predict_retention(
+    log: DataFrame | PathLike,
+    *,
+    model: Model | PathLike,
+    profile: Profile = None,
+    as_of: AsOf = None,
+    **options: Unpack[ReadOptions],
+) -> DataFrame:
+    """The rows of `retention.predict` for every user."""
+    trained = model if isinstance(model, Model) else Model.load(model)
+    return to_spark(forecasts(trained, task_for(trained, origin(log), as_of, profile, options)))
