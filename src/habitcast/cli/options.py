@@ -31,6 +31,14 @@ settings = click.option(
 )
 device = click.option("--device", type=click.Choice(["cpu", "cuda"]), help="Where PyTorch runs.  [default: cpu]")
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+profile = click.option("--profile", metavar="FILE", help="Facts about users, one row for each.")
+as_of = click.option(
+    "--as-of",
+    metavar="DAY|TABLE",
+    help="The last known day, or a table of one for each user.  [default: the last complete day]",
+)
+HORIZON_HELP = "Days ahead to forecast, from 1 to 30."
+horizon = click.option("--horizon", type=int, default=7, show_default=True, help=HORIZON_HELP)
 
 _READING = [
     click.option("--user", metavar="COLUMN", help="Column of user ids."),

@@ -8,16 +8,15 @@ import click
 import habitcast
 from habitcast.cli import options
 from habitcast.cli.printing import show_table
-from habitcast.cli.retention import _as_of, _horizon, _profile
 
 _SHOWN_USERS = 3
 
 
 @click.command()
 @click.option("--out", metavar="FILE", required=True, help="The .html file to write.")
-@_profile
-@_as_of
-@_horizon
+@options.profile
+@options.as_of
+@options.horizon
 @options.seed
 @options.log
 def report(**arguments: Any) -> None:

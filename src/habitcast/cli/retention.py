@@ -17,15 +17,6 @@ if TYPE_CHECKING:
 _METHOD = click.Choice(list(METHODS))
 _SHOWN_USERS = 20
 
-_profile = click.option("--profile", metavar="FILE", help="Facts about users, one row for each.")
-_as_of = click.option(
-    "--as-of",
-    metavar="DAY|TABLE",
-    help="The last known day, or a table of one for each user.  [default: the last complete day]",
-)
-_HORIZON_HELP = "Days ahead to forecast, from 1 to 30."
-_horizon = click.option("--horizon", type=int, default=7, show_default=True, help=_HORIZON_HELP)
-
 
 @click.group()
 def retention() -> None:
@@ -34,9 +25,9 @@ def retention() -> None:
 
 @retention.command()
 @click.option("--method", type=_METHOD, default=DEFAULT, show_default=True)
-@_profile
-@_as_of
-@_horizon
+@options.profile
+@options.as_of
+@options.horizon
 @click.option("--out", metavar="DIR", required=True, help="Folder to save the model in.")
 @options.settings
 @options.seed
@@ -52,9 +43,9 @@ def train(**arguments: Any) -> None:
 @click.option(
     "--method", "methods", type=_METHOD, multiple=True, help=f"Repeatable.  [default: {', '.join([DEFAULT, *RULES])}]"
 )
-@_profile
-@_as_of
-@_horizon
+@options.profile
+@options.as_of
+@options.horizon
 @click.option("--folds", type=int, help="Weeks to test.  [default: as many as fit, up to 3]")
 @click.option("--stages", is_flag=True, help="Also print the score of each step within a method.")
 @options.as_json
@@ -79,9 +70,9 @@ def evaluate(as_json: bool, stages: bool, **arguments: Any) -> None:
 @retention.command()
 @click.option("--model", metavar="DIR", help="A saved model. Without it, one is trained on LOG first.")
 @click.option("--method", type=_METHOD, help=f"The method to train.  [default: {DEFAULT}]")
-@_profile
-@_as_of
-@click.option("--horizon", type=int, help=f"{_HORIZON_HELP}  [default: the model's, or 7]")
+@options.profile
+@options.as_of
+@click.option("--horizon", type=int, help=f"{options.HORIZON_HELP}  [default: the model's, or 7]")
 @click.option("--active-within", type=int, metavar="DAYS", help="List only users active in the last DAYS days.")
 @click.option("--segment", multiple=True, metavar="NAME", help="List only new, active, lapsing or dormant users.")
 @click.option("--top", type=int, metavar="N", help="List only the N riskiest; by default, of those active last week.")

@@ -6,7 +6,7 @@ import click
 
 from habitcast import apps as api
 from habitcast.cli import options
-from habitcast.cli.apps import fitting, on_device, testing
+from habitcast.cli.apps import fitting, testing
 from habitcast.cli.printing import show_json, show_table
 
 _LEADING_ROWS = 5
@@ -41,7 +41,7 @@ def _values(_context: click.Context, _option: click.Parameter, given: tuple[str,
 @options.log
 def study(as_json: bool, **arguments: Any) -> None:
     """Backtest one method on LOG under several settings, and tabulate the results."""
-    table = api.study(**on_device(arguments))
+    table = api.study(**options.on_device(arguments))
     if as_json:
         show_json(table.to_dicts())
     elif arguments["preset"] == "gains":

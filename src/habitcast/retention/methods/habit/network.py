@@ -4,6 +4,7 @@ import io
 from dataclasses import dataclass, fields
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from habitcast.retention.activity import Array
 
@@ -37,9 +38,12 @@ class Networks:
 
         inputs, truth = fitted._standard(features), np.eye(horizon + 1, dtype=np.float32)
         moments = [(np.zeros_like(weight), np.zeros_like(weight)) for weight in (inner, outer)]
+        pools = ThreadpoolController()
         for step in range(1, steps + 1):
             batch = rng.integers(len(inputs), size=(networks, _BATCH))
-            gradients = fitted._gradients(inputs[batch], truth[labels[batch]])
+            # More threads would sum in another order, and training magnifies that into different forecasts.
+            with pools.limit(limits=1, user_api="blas"):
+                gradients = fitted._gradients(inputs[batch], truth[labels[batch]])
             rate = _RATE * (1 - (step - 1) / steps)
             for weight, gradient, (mean, square) in zip((inner, outer), gradients, moments, strict=True):
                 mean += (1 - _MOMENTUM) * (gradient - mean)
@@ -53,7 +57,7 @@ class Networks:
         return np.asarray(self._forward(self._standard(features).astype(np.float64))[1].mean(axis=0))
 
     def dump(self) -> bytes:
-        """As NumPy arrays, one after the other. An .npz archive would also record the time."""
+        """As NumPy arrays, one after the other."""
         stream = io.BytesIO()
         for array in vars(self).values():
             np.save(stream, array)
