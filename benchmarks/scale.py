@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/scale.py WORKDIR [CASE...]
 
-A case is run if its name starts with one of those given. Logs are written into WORKDIR once, and take about 4 GB.
+A case is run if its name starts with one of those given. Logs are written into WORKDIR once, and take about 6 GB.
 """
 
 import datetime as dt
@@ -31,7 +31,8 @@ def video(folder: Path, users: int) -> None:
     """The iQIYI contest's two CSV files, in no order: about 14 launch days a user, and 8 playbacks on each."""
     random = np.random.default_rng(0)
     rate = random.beta(0.4, 3, (users, 1)).astype(np.float32)
-    user, day = np.nonzero(random.random((users, 120), np.float32) < np.maximum(rate, 0.01))
+    luck = random.random((users, 120), np.float32)
+    user, day = np.nonzero(luck <= np.maximum(rate, luck.min(axis=1, keepdims=True)))
     days = pl.DataFrame({"user_id": user + 10_000_000, "date": day + 100}).sample(fraction=1, shuffle=True, seed=0)
     launches = days.with_columns(launch_type=(random.random(days.height) < 0.1).astype(np.int8))
     launches.write_csv(folder / "app_launch_logs.csv")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 from habitcast.errors import InputError
 
@@ -25,6 +26,7 @@ PERSONAL = re.compile(
 )
 
 
+@lru_cache(maxsize=4096)
 def key(name: object) -> str:
     """A column name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", str(name).casefold())

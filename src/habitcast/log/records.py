@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from functools import partial
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from habitcast.log.unpack import MAX_LINE, MIB, check_lines, scratch
 
 JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
 _MAX_DOCUMENT = 1024 * MIB
+_BLOCK = 64 * MIB
 _RUNS, _RUN = 50, 20
 _FIELD_DEPTH = 3
 
@@ -61,24 +63,35 @@ def _lines(name: str, file: Path) -> Table:
     fields = {".".join(path): path for line in _sample(file) for path in _paths(_record(name, line), ())}
     fields[MALFORMED] = (MALFORMED,)
 
-    def read(path: Path, columns: Sequence[str]) -> pl.LazyFrame:
+    def scan(columns: Sequence[str]) -> pl.LazyFrame:
         # Every field is read as text, which keeps long ids exact and lets unused fields hold anything.
         schema = _schema([fields[column] for column in (*columns, MALFORMED)])
-        with path.open("rb") as stream:
-            return flatten(pl.read_ndjson(stream, schema=schema, ignore_errors=True).lazy())
+        return flatten(pl.concat(pl.defer(partial(_block, name, file, span, schema), schema=schema) for span in spans))
 
-    def scan(columns: Sequence[str]) -> pl.LazyFrame:
-        try:
-            return read(file, columns)
-        except pl.exceptions.ComputeError:
-            # One broken line makes Polars refuse the file; marked, it counts as one unreadable row.
-            with scratch() as copy:
-                with file.open("rb") as lines, copy.open("w") as out:
-                    out.writelines(f"{json.dumps(_record(name, line))}\n" for line in lines if line.strip())
-                return read(copy, columns)
-
+    spans = list(pairwise(_block_starts(file)))
     parents = {path[:-1] for path in fields.values()}
     return Table(name, [column for column, path in fields.items() if path not in parents and column != MALFORMED], scan)
+
+
+def _block_starts(file: Path) -> Iterator[int]:
+    """Offsets between lines, the file's end included, so that a large file is read a block at a time."""
+    size, start = file.stat().st_size, 0
+    with file.open("rb") as stream:
+        while start < size:
+            yield start
+            start = stream.seek(start + _BLOCK) + len(stream.readline())
+    yield size
+
+
+def _block(name: str, file: Path, span: tuple[int, int], schema: dict[str, Any]) -> pl.DataFrame:
+    with file.open("rb") as stream:
+        text = stream.read(span[1] - stream.seek(span[0]))
+    try:
+        return pl.read_ndjson(text, schema=schema, ignore_errors=True)
+    except pl.exceptions.ComputeError:
+        # One broken line makes Polars refuse them all; marked, it counts as one unreadable row.
+        marked = "".join(f"{json.dumps(_record(name, line))}\n" for line in text.split(b"\n") if line.strip())
+        return pl.read_ndjson(marked.encode(), schema=schema, ignore_errors=True)
 
 
 def _record(name: str, line: bytes) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import polars as pl
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark import RDD, StorageLevel
+from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
@@ -84,7 +85,7 @@ def _job(rdd: "RDD[Any]", label: str) -> Iterator[None]:
     rdd.context.setJobDescription(f"habitcast: {label}")
     try:
         yield
-    except Py4JJavaError as error:
+    except (PythonException, Py4JJavaError) as error:
         if found := re.search(r"^habitcast\.errors\.InputError: (.*)", str(error), re.MULTILINE):
             raise InputError(found[1]) from None
         raise
