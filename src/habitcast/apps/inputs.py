@@ -22,6 +22,7 @@ NONE = -1
 WINDOW, STEP = 2048, 128
 #: The most apps one user may have. Two slots must fit together in the 24 exact bits of a float32.
 MAX_APPS = 2000
+MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 
 TIME, UTC_OFFSET, SCREEN_ON, SCREEN_OFF, HEADSET, WIFI = range(6)
 APP = 6

@@ -20,6 +20,8 @@ from habitcast.apps.vectors import SAVED_SIZES, invent
 
 OPSET = 18
 TOLERANCE = 1e-4
+#: A logit that takes no share of a softmax.
+ABSENT = -1e4
 
 
 def tensors(inputs: Inputs, device: torch.device | str = "cpu") -> tuple[Tensor, ...]:

@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from habitcast.apps.inputs import APP, NONE, SCREEN_ON, TIME
+from habitcast.apps.inputs import APP, MINUTE_MS, NONE, SCREEN_ON, TIME
 from habitcast.apps.task import Split
 from habitcast.apps.timeline import Timeline
 from habitcast.log.events import EventLog
 
-_PAUSE_MS = 15 * 60_000
+_PAUSE_MS = 15 * MINUTE_MS
 
 SLICES = {
     "non-repeat": ~pl.col("repeat"),

@@ -12,7 +12,7 @@ from torch.nn.functional import cross_entropy
 
 from habitcast.apps import trainer
 from habitcast.apps.blocks import Block
-from habitcast.apps.inputs import NONE, Floats, Ints
+from habitcast.apps.inputs import HOUR_MS, NONE, Floats, Ints
 from habitcast.apps.queries import Queries
 from habitcast.apps.task import Task
 from habitcast.apps.timeline import Timeline
@@ -20,7 +20,6 @@ from habitcast.settings import setting
 
 #: The id of a user or an app that training did not see, and of a missing launch.
 UNKNOWN = 0
-_HOUR_MS = 3_600_000
 _VALIDATION_LAUNCHES = 20_000
 # So many training samples hide their user, which teaches the network what to do with a new one.
 _ANONYMOUS_SHARE = 0.02
@@ -104,7 +103,7 @@ class Baseline(trainer.Training):
         real = launch >= timeline.first_launch[user, None]
         row = timeline.memo(Baseline, lambda: np.r_[timeline.launch_rows, 0])[np.where(real, launch, NONE)]
         time = timeline.column("time")[row]
-        day, hour = np.divmod((queries.time[index] + queries.utc_offset[index]) // _HOUR_MS, 24)
+        day, hour = np.divmod((queries.time[index] + queries.utc_offset[index]) // HOUR_MS, 24)
         apps = np.where(real, app_ids[timeline.column("app")[row]], UNKNOWN)
         minutes = ((time[:, -1:] - time) * real / 60_000).astype(np.float32)
         arrays = (user_ids[user], apps, minutes, hour, (day + 3) % 7)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from habitcast.apps.methods.ctr_rad.encoders import ABSENT
+from habitcast.apps.network import ABSENT
 
 
 class Calibration(nn.Module):

@@ -10,8 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, softplus
 
-#: A logit that takes no share of a softmax.
-ABSENT = -1e4
+from habitcast.apps.network import ABSENT
 
 
 class Encoder(nn.Module):

@@ -8,11 +8,9 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from habitcast.apps import inputs
-from habitcast.apps.inputs import APP, NONE, SCREEN_OFF, SCREEN_ON, TIME, WINDOW
+from habitcast.apps.inputs import APP, DAY_MS, MINUTE_MS, NONE, SCREEN_OFF, SCREEN_ON, TIME, WINDOW
 from habitcast.apps.methods.ctr_rad.config import Config
 
-MINUTE_MS = 60_000
-DAY_MS = 1440 * MINUTE_MS
 #: Later clicks since screen-on share the last position.
 _POSITIONS = 16
 

@@ -11,11 +11,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from habitcast.apps import trainer
 from habitcast.apps.blocks import blocks
-from habitcast.apps.inputs import Ints, Vocabulary
+from habitcast.apps.inputs import DAY_MS, Ints, Vocabulary
 from habitcast.apps.methods.ctr_rad.config import Config
 from habitcast.apps.methods.ctr_rad.encoders import Bst, Dien, Din, Encoder
 from habitcast.apps.methods.ctr_rad.examples import Batch, Examples, keep_chance
-from habitcast.apps.methods.ctr_rad.features import DAY_MS
 from habitcast.apps.methods.ctr_rad.network import ClickModel, CtrNetwork
 from habitcast.apps.network import NetworkModel, tensors
 from habitcast.apps.queries import Queries
@@ -47,8 +46,12 @@ class ClickMethod(Config):
         last = time[np.searchsorted(user, user, side="right") - 1]
         return task.train.compress(last - time <= self.train_days * DAY_MS)
 
+    def lesson(self, task: Task, seed: int) -> "ClickLesson":
+        """The samples, and the network that learns them."""
+        return ClickLesson(self, task, seed)
+
     def fit(self, task: Task, seed: int) -> NetworkModel:
-        lesson = ClickLesson(self, task, seed)
+        lesson = self.lesson(task, seed)
         network = CtrNetwork(self, trainer.fit(lesson, self, seed)).to(self.device).eval()
         _calibrate(network, task, lesson.vocabulary, seed)
         return NetworkModel(network, lesson.vocabulary)

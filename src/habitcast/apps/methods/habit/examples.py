@@ -11,8 +11,8 @@ from torch.nn.functional import cross_entropy, pad
 from habitcast.apps.blocks import blocks
 from habitcast.apps.inputs import Ints
 from habitcast.apps.methods.habit.features import Describe, Features
-from habitcast.apps.methods.habit.network import ABSENT, Scorer
-from habitcast.apps.network import tensors
+from habitcast.apps.methods.habit.network import Scorer
+from habitcast.apps.network import ABSENT, tensors
 from habitcast.apps.queries import Queries
 from habitcast.apps.timeline import Timeline
 

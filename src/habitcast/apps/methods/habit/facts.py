@@ -9,10 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from habitcast.apps.inputs import APP, MAX_APPS, NONE
+from habitcast.apps.inputs import APP, DAY_MS, MAX_APPS, NONE
 
-HOUR_MS = 3_600_000
-DAY_MS = 24 * HOUR_MS
 #: Longer spans, and those since an event that never happened, count as this long.
 LONGEST_MS = 60.0 * DAY_MS
 

@@ -5,9 +5,7 @@ from torch import Tensor, nn
 
 from habitcast.apps.inputs import CANDIDATE
 from habitcast.apps.methods.habit.features import APP_FEATURES, QUERY_FEATURES, SPREAD, Describe, Features
-
-#: A logit that takes no share of a softmax.
-ABSENT = -1e4
+from habitcast.apps.network import ABSENT
 
 
 class Scorer(nn.Module):

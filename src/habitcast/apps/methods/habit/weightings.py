@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
-from habitcast.apps.methods.habit.facts import DAY_MS, FACTS
+from habitcast.apps.inputs import DAY_MS, MINUTE_MS
+from habitcast.apps.methods.habit.facts import FACTS
 
 
 class Weighting(NamedTuple):
@@ -20,7 +21,7 @@ class Weighting(NamedTuple):
 WEIGHTINGS = (
     Weighting(),  # the plain count comes first: every other share is smoothed toward it
     Weighting(launches=25),
-    Weighting(ms=600_000),
+    Weighting(ms=10 * MINUTE_MS),
     Weighting(ms=2 * DAY_MS),
     Weighting(("last",), 80),
     Weighting(("last",), 1500),
