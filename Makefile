@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The PyTorch release that the tests are run against.
 TORCH := torch==2.13.0
 
-.PHONY: demo test quick lint programs
+.PHONY: demo test quick lint programs bench
 
 demo: .venv/core
 	$(BIN)/habitcast demo
@@ -18,6 +18,13 @@ lint: .venv/full
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# DATA is a folder of the real logs (docs/results.md). Without it, simulated logs stand in.
+bench: .venv-bench/ready
+	.venv-bench/bin/python benchmarks/apps_ratios.py $(DATA)
+	.venv-bench/bin/python benchmarks/retention_ratios.py $(if $(DATA),$(DATA)/gran-turismo.csv.gz $(DATA)/music.csv.gz)
+	.venv-bench/bin/python benchmarks/reading.py
+	.venv-bench/bin/python benchmarks/commands.py
 
 # What the tests marked `external` start. Checked first, so that a missing one is named before the long install.
 programs:
@@ -42,3 +49,8 @@ $(BIN)/pip:
 .venv/full: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet $(TORCH) --editable ".[train,wsdm,spark,dev]"
 	touch $@ .venv/core
+
+.venv-bench/ready: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet $(TORCH) --editable ".[wsdm]" --requirement benchmarks/requirements.txt
+	touch $@

@@ -28,7 +28,7 @@ def with_screen_events(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFr
     """Invent screen events, which UbiqLog lacks.
 
     A wake is likelier after a long gap. By margins drawn at random, it is also likelier before a repeat and before
-    some apps, and each app follows its wake after a delay of its own: at once if it was left open, later if searched for.
+    some apps, and each app follows its wake after a delay of its own, as one left open comes at once.
     """
 
     def margin(*keys: str) -> pl.Expr:

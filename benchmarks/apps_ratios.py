@@ -1,0 +1,142 @@
+"""Next app beside its peers: python benchmarks/apps_ratios.py [DATA] [--only ranking|training|accuracy]
+
+DATA is a folder with ubiqlog.csv.gz and phones.csv.gz. Without it, a simulated log stands in for both.
+"""
+
+import argparse
+import io
+import time
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from apps_peers import Dien, DienLesson, PeerDien, PeerSasRec, SasRec
+from timing import race, show
+from torch import Tensor, nn
+
+import habitcast
+from habitcast import apps, folder
+from habitcast.apps.inputs import STEP, WINDOW
+from habitcast.apps.methods.ctr_rad.features import Pairs
+from habitcast.apps.methods.ctr_rad.method import ClickLesson, CtrRad
+from habitcast.apps.methods.habit.method import Habit
+from habitcast.apps.runtime import BUILT_IN, OnnxModel, open_graph
+from habitcast.apps.task import Split
+from habitcast.apps.timeline import Timeline
+from habitcast.apps.vectors import invent
+from habitcast.threads import thread_count
+
+APPS = 60
+Runners = dict[str, Callable[[], object]]
+
+
+class _Positional(nn.Module):
+    def __init__(self, dien: Dien, names: list[str]) -> None:
+        super().__init__()
+        self.peer, self.names = dien.peer, names
+
+    def forward(self, *columns: Tensor) -> Tensor:
+        return self.peer(dict(zip(self.names, columns, strict=True)))[0]
+
+
+def peer_runners(name: str, network: nn.Module, inputs: tuple[Tensor, ...]) -> Runners:
+    """The peer's forward pass in eager PyTorch, and through its ONNX export for these very shapes if that works."""
+    runners: Runners = {name: torch.inference_mode()(lambda: network(*inputs))}
+    stream, names = io.BytesIO(), [f"x{place}" for place in range(len(inputs))]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.onnx.export(network, inputs, stream, dynamo=False, input_names=names)
+        session = open_graph(stream.getvalue(), few_shapes=True)
+        feeds = {used.name: inputs[names.index(used.name)].numpy() for used in session.get_inputs()}
+        np.testing.assert_allclose(session.run(None, feeds)[0], runners[name](), atol=1e-4)
+    except Exception as error:
+        print(f"{name} has no working ONNX export: {str(error).strip().splitlines()[0][:200]}")
+        return runners
+    return runners | {f"{name}, ONNX": lambda: session.run(None, feeds)}
+
+
+def ranking(queries: int) -> list[dict[str, object]]:
+    """Ours takes raw events and a full history. The peers get their features ready-made."""
+    inputs, model = invent(WINDOW, APPS, queries=queries), OnnxModel(folder.load(BUILT_IN, "apps"), few_shapes=True)
+    runners: Runners = {"habit, ONNX": lambda: model.run(inputs)}
+    if queries == 1:
+        ranker = apps.Ranker()
+        for moment, *_, app in inputs.launches[0].tolist():
+            ranker.observe(time=moment, app=f"app{app}")
+        runners["habit, Ranker.rank"] = lambda: ranker.rank(moment + 9000)
+
+    config = CtrRad()
+    dien, steps = Dien(config, 1000, trim=False).eval(), config.window - 1
+    shapes = [(queries, steps, 3), (queries, 6), (queries, APPS, 3)]
+    clicks, context, candidates = (torch.randint(3, shape) for shape in shapes)
+    columns = dien.columns(Pairs(clicks, torch.full((queries,), steps), context, candidates))
+    columns = {name: column.contiguous().clone() for name, column in columns.items()}
+    runners |= peer_runners("DIEN", _Positional(dien, list(columns)).eval(), tuple(columns.values()))
+    histories = (torch.randint(1, 1000, (queries, SasRec.length)), torch.randint(1, 1000, (queries, APPS)))
+    runners |= peer_runners("SASRec", SasRec(1000).eval(), histories)
+    seconds = race(runners)
+    ours = seconds["habit, ONNX"]
+    return [{"what": name, "ms": 1000 * each / queries, "x habit": each / ours} for name, each in seconds.items()]
+
+
+def pairs_a_second(lesson: ClickLesson, count: int) -> float:
+    """Forward, backward and update, on `count` batches from a real epoch."""
+    network, batches = lesson.network(), lesson.batches(np.random.default_rng(0))[: count + 5]
+    optimiser = torch.optim.AdamW(network.parameters(), fused=True)
+    marks = []
+    for batch in batches:
+        optimiser.zero_grad()
+        lesson.loss(network, batch).backward()
+        optimiser.step()
+        marks.append(time.perf_counter())
+    return sum(map(len, batches[5:])) * (1 + lesson.method.negatives) / (marks[-1] - marks[4])
+
+
+def training(log: habitcast.EventLog) -> None:
+    """Rates of the click models, and `habit`'s whole fit against the peer's 8 epochs at its rate."""
+    task = Split.by_share(Timeline.of(log)).task
+    config = CtrRad(negatives=4)
+    ours, peer = ClickLesson(config, task, 0), DienLesson(config, task, 0)
+    rates = {"ctr-rad": pairs_a_second(ours, 400), "DIEN, batches trimmed as ours": pairs_a_second(peer, 100)}
+    peer.trim = False
+    rates["DIEN"] = pairs_a_second(peer, 100)
+    rows = [
+        {"what": name, "pairs/s": round(rate), "ctr-rad is x": rates["ctr-rad"] / rate} for name, rate in rates.items()
+    ]
+    show(f"Training on {log.name}, {thread_count()} threads", rows)
+
+    peer_seconds = 8 * 5 * len(task.timeline.launch_rows) / rates["DIEN"]
+    rows = [{"what": "DIEN, 8 epochs of 5 pairs a launch at that rate", "seconds": peer_seconds}]
+    methods = {"habit": Habit(), "habit, start=scratch": Habit(start="scratch")}
+    for name, method in methods.items():
+        top1, seconds = apps.evaluate(log, methods=method).scores["top1", "train_seconds"].row(0)
+        rows.append({"what": name, "seconds": seconds, "top1": top1, "times faster": peer_seconds / seconds})
+    show("A whole fit", rows)
+
+
+def accuracy(log: habitcast.EventLog) -> None:
+    """Everything trained to the end, on the same targets."""
+    scores = apps.evaluate(log, methods=["habit", "ctr-rad", PeerDien(), PeerSasRec()]).scores
+    columns = ["method", "top1", "top3", "top5", "train_seconds", "predict_seconds"]
+    show(f"Accuracy beside time on {log.name}, {thread_count()} threads", scores.select(columns).to_dicts())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path)
+    parser.add_argument("--only", choices=["ranking", "training", "accuracy"])
+    arguments = parser.parse_args()
+    if arguments.only in (None, "ranking"):
+        torch.set_num_threads(1)
+        show(f"Ranking {APPS} apps once, one thread", ranking(1))
+        show(f"The same in blocks of {STEP}, for each ranking", ranking(STEP))
+        torch.set_num_threads(thread_count())
+    for part, name in ((training, "ubiqlog"), (accuracy, "phones")):
+        if arguments.only in (None, part.__name__):
+            part(habitcast.read(arguments.data / f"{name}.csv.gz" if arguments.data else habitcast.simulate(30, 60)))
+
+
+if __name__ == "__main__":
+    main()
