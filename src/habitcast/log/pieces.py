@@ -19,7 +19,7 @@ U = TypeVar("U")
 Note = TypeVar("Note")
 
 #: Up to this many rows stay in memory. More go to a temporary file.
-MEMORY_ROWS = 12_000_000
+MEMORY_ROWS = 10_000_000
 
 
 def piece_rows() -> int:

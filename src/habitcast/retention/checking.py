@@ -51,7 +51,7 @@ def check(forecasts: Source | Sequence[Source], log: Source, **options: Unpack[R
     split = read_split(log, **options)
     events = split.head
     sources = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
-    table = pl.concat(_read_forecasts(source, events) for source in sources)
+    table = pl.concat(_read_forecasts(source, split.against(source)) for source in sources)
     table = table.unique(["user", "day"], keep="last", maintain_order=True)
     if table["horizon"].n_unique() != 1:
         raise InputError("The forecasts are empty or have different horizons. Check one horizon at a time.")
@@ -90,11 +90,9 @@ def _read_forecasts(source: Source, log: EventLog) -> pl.DataFrame:
     for column in numbers.iter_columns():
         if (bad := table[column.name].filter(~column.is_finite().fill_null(False))).len():
             raise InputError(f"{name} has {bad[0]!r} in column {column.name!r}. Give the file as `predict` wrote it.")
-    # A user may have several days here, so the rows go by their position.
-    days = read_days(table.select(user=pl.int_range(pl.len()).cast(pl.String), as_of="as_of"), log)
+    days = read_days(table.select("user", "as_of"), log)
     assert isinstance(days, pl.DataFrame)
-    position = days["user"].cast(pl.Int64)
-    return numbers[position].with_columns(table["user"].cast(pl.String).gather(position), days["day"])
+    return numbers.hstack(days)
 
 
 def _faults(evaluation: Evaluation) -> list[str]:
