@@ -36,7 +36,7 @@ def test_columns_are_ranked_by_any_kind_of_dependence(tmp_path):
     label, noise = rng.integers(0, 2, 2000), rng.normal(size=2000)
     columns = {"noise": noise, "spread": noise * (1 + label), "shift": noise + label, "name": "x"}
     table = pl.DataFrame(columns | {"gaps": np.where(label, np.nan, noise), "left": np.where(label, "yes", "no")})
-    ranking = mv_test(table, "left")
+    ranking = mv_test(table.with_columns(pl.col("name").cast(pl.Categorical), tags=[1, 2]), "left")
     assert ranking["feature"].to_list() == ["gaps", "shift", "spread", "noise"]
     assert (ranking["p_value"] < 0.001).to_list() == [True, True, True, False]
     table.write_csv(tmp_path / "users.csv")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
+import polars.selectors as cs
 
 from habitcast.errors import InputError
 from habitcast.log.columns import listing
@@ -27,7 +28,7 @@ def mv_test(table: Source, label: str, columns: Sequence[str] | None = None) -> 
     >>> [(name, round(statistic, 3)) for name, statistic, _ in mv_test(users, "left").rows()]
     [('minutes', 0.528), ('shoe', 0.0)]
     """
-    frame = read_table(table)
+    frame = read_table(table).select(~cs.nested()).cast({cs.categorical() | cs.enum(): pl.String})
     named = [columns] if isinstance(columns, str) else columns
     if missing := [name for name in (label, *(named or ())) if name not in frame.columns]:
         raise InputError(f"The table has no column {missing[0]!r}. Choose from {listing(frame.columns)}.")
