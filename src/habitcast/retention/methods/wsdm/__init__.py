@@ -91,9 +91,8 @@ class Wsdm(Method):
         """The features to learn from, and MvTest's ranking of all candidates (Figure 3)."""
         pool = Features.of(task, np.unique(samples.rows.user), self.midpoint, wide=self.screen > 0)
         some = slice(_RANKED_ROWS)
-        statistics = [
-            mv_statistic(column, samples.label[some]) for column in pool.table(task, samples.rows.take(some)).T
-        ]
+        table = pool.table(task, samples.rows.take(some))
+        statistics = [mv_statistic(column, samples.label[some]) for column in table.T]
         ranking = dict(sorted(zip(pool.names, statistics, strict=True), key=lambda entry: -entry[1]))
         return replace(pool, names=list(ranking)[: self.screen]) if self.screen else pool, ranking
 
