@@ -1,4 +1,4 @@
-"""The one error that callers handle, and the check for optional dependencies."""
+"""The one error that callers handle, and the checks for what a machine may lack."""
 
 from importlib.util import find_spec
 
@@ -24,3 +24,11 @@ def require(extra: str, purpose: str) -> None:
         raise InputError(
             f"{purpose} needs the '{extra}' extra. In the habitcast checkout, run: pip install \".[{extra}]\""
         )
+
+
+def check_device(device: str) -> None:
+    """Refuse a GPU that is not there, before any time goes into training."""
+    import torch
+
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("PyTorch finds no CUDA device here. Install its CUDA build, or leave out --device.")

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from habitcast.errors import InputError
+from habitcast.errors import InputError, check_device
 from habitcast.progress import track
 from habitcast.settings import setting
 
@@ -32,8 +32,7 @@ class Training:
     device: str = setting("cpu", choices=("cpu", "cuda"))
 
     def __post_init__(self) -> None:
-        if self.device == "cuda" and not torch.cuda.is_available():
-            raise InputError("PyTorch finds no CUDA device here. Install its CUDA build, or leave out --device.")
+        check_device(self.device)
 
 
 class Lesson(Protocol[N]):

@@ -6,13 +6,13 @@ from typing import ClassVar
 
 import numpy as np
 
-from habitcast.errors import InputError
+from habitcast.errors import InputError, check_device
 from habitcast.progress import track
 from habitcast.retention.activity import Array
 from habitcast.retention.distribution import Levels
 from habitcast.retention.methods.base import Method
 from habitcast.retention.methods.wsdm import postprocess
-from habitcast.retention.methods.wsdm.cnn import Classifiers, check_device
+from habitcast.retention.methods.wsdm.cnn import Classifiers
 from habitcast.retention.methods.wsdm.features import HISTORY, Features
 from habitcast.retention.methods.wsdm.fitted import Fitted, averaged
 from habitcast.retention.methods.wsdm.samples import Samples

@@ -9,7 +9,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from habitcast.errors import InputError
 from habitcast.progress import track
 from habitcast.retention.activity import Array, Rows
 from habitcast.retention.methods.wsdm.features import Features
@@ -118,12 +117,6 @@ class Classifiers:
     def _logits(self, task: Task, rows: Rows, table: Array, device: str) -> Tensor:
         inputs = [torch.from_numpy(array).to(device) for array in (self.features.sequences(task, rows), table)]
         return torch.stack([network(*inputs) for network in self.networks])
-
-
-def check_device(device: str) -> None:
-    """Refuse a GPU that is not there, before any time goes into the trees."""
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("The CNNs cannot train on CUDA: PyTorch finds no such device. Leave out --device.")
 
 
 @contextmanager

@@ -1,0 +1,40 @@
+"""Save a small model of each kind, a device state and their answers: python scripts/store_fixtures.py
+
+Run it once for each new format version. The folders of earlier versions stay as they are, since users have their like.
+"""
+
+import json
+from pathlib import Path
+
+import habitcast
+from habitcast import apps, retention
+from habitcast.folder import FORMAT_VERSION
+from habitcast.output import write_table
+from habitcast.retention.methods.wsdm import Wsdm
+
+HOME = Path(__file__).parents[1] / "tests" / "stored" / f"format-{FORMAT_VERSION}"
+APPS = {"habit": {}, "ctr-rad": {"embedding": 4, "hidden": 4, "mlp": 5, "spares": 10, "epochs": 1}, "markov": {}}
+RETENTION = {"habit": {"rounds": 5, "steps": 20}, "wsdm": {**Wsdm.tiny, "effort": 0.004}, "four-weeks": {}}
+
+
+def main() -> None:
+    HOME.mkdir(parents=True)
+    log = HOME / "log.csv.gz"
+    habitcast.simulate(30, 28, settings={"apps": 12, "apps_per_user": 6, "launches_per_day": 2}, out=log)
+    for method, settings in APPS.items():
+        model = apps.train(log, method=method, settings=settings, out=HOME / f"apps-{method}")
+        write_table(apps.predict(log, model=model, top=1), HOME / f"apps-{method}.csv", decimals=6)
+    for method, settings in RETENTION.items():
+        fitted = retention.train(log, method=method, settings=settings, out=HOME / f"retention-{method}")
+        answers = retention.predict(log, model=fitted).select("user", "forecast", "expected_days", "churn_probability")
+        write_table(answers, HOME / f"retention-{method}.csv", decimals=6)
+
+    ranker, events = apps.Ranker(HOME / "apps-habit"), habitcast.convert(log)
+    for row in events.filter(user=events["user"][0]).iter_rows(named=True):
+        ranker.observe(row)
+    ranker.save(HOME / "state.json")
+    (HOME / "state-ranking.json").write_text(json.dumps(dict(ranker.rank())))
+
+
+if __name__ == "__main__":
+    main()
