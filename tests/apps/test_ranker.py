@@ -1,5 +1,6 @@
 import datetime as dt
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -163,3 +164,12 @@ apps.predict(polars.DataFrame({"time": ["2026-03-02 09:00"], "app": ["a"]}))
 assert not {"torch", "onnx", "lightgbm"} & sys.modules.keys()
 """
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_onnx_runtime_starts_without_telemetry(tmp_path):
+    """With telemetry on, it writes a device id and a queue of events under the user's cache folder."""
+    script = "import os, habitcast; habitcast.apps.Ranker(); assert os.environ['ORT_DISABLE_TELEMETRY'] == '1'"
+    inherited = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    home = {"HOME": str(tmp_path), "XDG_CACHE_HOME": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", script], env=inherited | home, check=True)
+    assert not list(tmp_path.iterdir())

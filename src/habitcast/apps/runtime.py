@@ -1,14 +1,17 @@
 """Runs a saved network with ONNX Runtime. Imports neither PyTorch nor Polars."""
 
 import json
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-import onnxruntime
 
 from habitcast.apps.inputs import Floats, Inputs, Vocabulary
 from habitcast.apps.protocol import Contents
 from habitcast.folder import Saved
+
+# Its official builds report to Microsoft and keep a device id, unless this is set before they start.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime
 
 if TYPE_CHECKING:
     from habitcast.apps.blocks import Block
