@@ -79,7 +79,7 @@ def analytics(folder: Path, users: int) -> None:
 LOGS: dict[str, Callable[[Path], None]] = {
     "phones-tenth": partial(phones, users=5000, days=14),
     "phones": partial(phones, users=50_000, days=14),
-    "phones-long": partial(phones, users=500, days=1020),
+    "phones-long": partial(phones, users=50, days=1020),
     "video-tenth": partial(video, users=60_000),
     "video": partial(video, users=600_000),
     "ga4-tenth": partial(analytics, users=500_000),
@@ -91,14 +91,17 @@ CASES = {
     "apps-tenth-predict": ("phones-tenth", "apps predict --model habit-tenth --out ranks.parquet"),
     "apps-full-train": ("phones", "apps train --out habit"),
     "apps-full-predict": ("phones", "apps predict --model habit --out ranks.parquet"),
-    "histories-short": ("phones", "apps evaluate --method built-in"),
+    "spark": ("phones", "spark_scoring.py"),
+    "histories-short": ("phones-tenth", "apps evaluate --method built-in"),
     "histories-long": ("phones-long", "apps evaluate --method built-in"),
-    "ctr-rad": ("phones", "apps train --method ctr-rad --set epochs=1 --out ctr-rad"),
     "retention-tenth": ("video-tenth", "retention predict --out forecasts.parquet"),
     "retention-full": ("video", "retention predict --out forecasts.parquet"),
     "ga4-tenth": ("ga4-tenth", "retention predict --out forecasts.parquet"),
     "ga4-full": ("ga4", "retention predict --out forecasts.parquet"),
+    "ctr-rad": ("phones", "apps train --method ctr-rad --set epochs=1 --out ctr-rad"),
 }
+#: It takes as long as the others together, so it runs only when named.
+SLOW = "ctr-rad"
 
 
 def write_log(name: str, folder: Path) -> None:
@@ -116,9 +119,12 @@ def measure(case: str, work: Path) -> str:
         writer.start()
         writer.join()
     started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "habitcast", *command.split(), log], cwd=work, stdout=subprocess.DEVNULL
+    program = (
+        [Path(__file__).resolve().with_name(command)]
+        if command.endswith(".py")
+        else ["-m", "habitcast", *command.split()]
     )
+    process = subprocess.Popen([sys.executable, *program, log], cwd=work, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
     if status:
@@ -126,13 +132,15 @@ def measure(case: str, work: Path) -> str:
     peak = usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
     graph = work / command.split()[-1] / "model.onnx"
     size = f" model.onnx: {graph.stat().st_size / 1e6:.1f} MB" if graph.exists() else ""
+    if case == "spark":
+        return f"| {case} | {wall:.0f} s | | |"  # Spark's own processes are not this one's children.
     return f"| {case} | {wall:.0f} s | {cpu:.0f} s | {peak:.2f} GiB |{size}"
 
 
 def main(work: Path, wanted: tuple[str, ...]) -> None:
     print("| Case | Wall | CPU | Memory |\n|---|---|---|---|")
     for case in CASES:
-        if case.startswith(wanted or ""):
+        if case.startswith(wanted) if wanted else case != SLOW:
             print(measure(case, work), flush=True)
 
 
