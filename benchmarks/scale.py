@@ -7,16 +7,14 @@ A case is run if its name starts with one of those given. Logs are written into 
 
 import datetime as dt
 import multiprocessing
-import os
-import subprocess
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from timing import cost
 
 import habitcast
 
@@ -118,18 +116,9 @@ def measure(case: str, work: Path) -> str:
         writer = multiprocessing.get_context("spawn").Process(target=write_log, args=(log, work / log))
         writer.start()
         writer.join()
-    started = time.perf_counter()
-    program = (
-        [Path(__file__).resolve().with_name(command)]
-        if command.endswith(".py")
-        else ["-m", "habitcast", *command.split()]
-    )
-    process = subprocess.Popen([sys.executable, *program, log], cwd=work, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    wall, cpu = time.perf_counter() - started, usage.ru_utime + usage.ru_stime
-    if status:
-        sys.exit(f"{case} failed")
-    peak = usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
+    script = command.endswith(".py")
+    program = [str(Path(__file__).resolve().with_name(command))] if script else ["-m", "habitcast", *command.split()]
+    wall, cpu, peak, _ = cost([*program, log], work)
     graph = work / command.split()[-1] / "model.onnx"
     size = f" model.onnx: {graph.stat().st_size / 1e6:.1f} MB" if graph.exists() else ""
     if case == "spark":
