@@ -37,7 +37,7 @@ def test_examples_run(page, cli, tmp_path, monkeypatch):
         if language == "sh":
             for words in command_lines(code):
                 cli(*words)
-        elif "pyspark" not in code:  # the Spark tests run those, in their own session
+        elif "import spark" not in code:  # that one needs a cluster and a bucket
             exec(compile(code, str(page), "exec"), names)
 
 
