@@ -98,4 +98,4 @@ class Vocabulary:
 
 def ranked(probabilities: Floats) -> Ints:
     """Slots along the last axis, most likely first. Of two equal apps, the one the user had first leads."""
-    return np.argsort(-probabilities, axis=-1, kind="stable")
+    return (-probabilities).argsort(kind="stable")

@@ -124,9 +124,8 @@ class Ranker:
         chances: dict[str, float] = {}
         if names:
             probabilities = self._model.run(self._inputs(now, names, apps))[0, 0]
-            order = ranked(probabilities)
-            order = order[apps[order, fields.CANDIDATE] == 1]
-            chances = dict(zip(map(names.__getitem__, order.tolist()), probabilities[order].tolist(), strict=True))
+            values, offered = probabilities.tolist(), apps[:, fields.CANDIDATE].tolist()
+            chances = {names[slot]: values[slot] for slot in ranked(probabilities).tolist() if offered[slot]}
         # A pin outlasts everything but the app's removal.
         pins = [app for app in _names(pinned) if app in chances or (candidates is None and app not in device.slots)]
         hidden = set(_names(exclude))
@@ -149,7 +148,7 @@ class Ranker:
         query, history = self._device.query.copy(), self._device.launches
         # With a faulty clock, the question without a time is the one that can still be answered.
         if now is not None and (clock := self._clock(now)):
-            query[[fields.TIME, fields.UTC_OFFSET, fields.TIME_KNOWN]] = *clock, 1
+            query[fields.TIME], query[fields.UTC_OFFSET], query[fields.TIME_KNOWN] = *clock, 1
         if vocabulary := self._model.vocabulary:
             ids = np.array([vocabulary.known.get(name, NONE) for name in names])
             apps[:, fields.APP_ID] = np.where(ids == NONE, vocabulary.spare(np.cumsum(ids == NONE) - 1), ids)
