@@ -49,9 +49,13 @@ class BgNbd(Method, Forecaster):
 
 @dataclass
 class MlForecast(Method, Forecaster):
-    """LightGBM on lags of each user's daily series. It forecasts each day, and the sum is rounded."""
+    """LightGBM on lags of each user's daily series. It forecasts each day, and the sum is rounded.
 
-    name = "mlforecast"
+    With `direct` there is a model for each day ahead; without it, one model is fed its own forecasts.
+    """
+
+    name: str
+    direct: bool
 
     def fit(self, task: Task, seed: int) -> Forecaster:
         days = np.arange(task.facts.first_day, task.facts.last_day + 1)
@@ -61,7 +65,7 @@ class MlForecast(Method, Forecaster):
         means = [RollingMean(7, 1), RollingMean(28, 1), ExponentiallyWeightedMean(0.3), ExpandingMean()]
         trees = lightgbm.LGBMRegressor(n_jobs=thread_count(), random_state=seed, verbose=-1)
         model = mlforecast.MLForecast({"days": trees}, freq=1, lags=range(1, 8), lag_transforms={1: means})
-        self.model = model.fit(series, dropna=False)
+        self.model = model.fit(series, dropna=False, max_horizon=task.facts.horizon if self.direct else None)
         return self
 
     def forecast(self, task: Task) -> Forecast:
@@ -74,7 +78,8 @@ def main(logs: list[str]) -> None:
     trees = resolve(["wsdm"], {"cnn": False})["wsdm"]
     for source in logs or [habitcast.simulate(3000, 60, settings={"launches_per_day": 2})]:
         log = habitcast.read(source)
-        methods = evaluate(log, methods=["habit", trees, BgNbd(), MlForecast()], folds=1).to_dict()["methods"]
+        peers = [trees, BgNbd(), MlForecast("mlforecast, recursive", False), MlForecast("mlforecast, direct", True)]
+        methods = evaluate(log, methods=["habit", *peers], folds=1).to_dict()["methods"]
         rows = [
             {"method": name, **{key: figures[key] for key in ("score", "train_seconds")}}
             | {"x habit": figures["train_seconds"] / methods["habit"]["train_seconds"]}
