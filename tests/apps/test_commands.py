@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 from apps_logs import START, lifelike, typed
 
-from habitcast import InputError, apps, errors
+from habitcast import InputError, apps, extras
 
 
 @pytest.fixture
@@ -117,6 +117,6 @@ def test_bad_input_exits_2_and_writes_nothing(cli, tmp_path, monkeypatch, text, 
 
 
 def test_without_the_extra_training_gives_the_install_command(cli, log, tmp_path, monkeypatch):
-    monkeypatch.setitem(errors.EXTRAS, "train", ("a_library_that_is_absent",))
+    monkeypatch.setitem(extras.EXTRAS, "train", ("a_library_that_is_absent",))
     assert 'pip install ".[train]"' in cli("apps", "train", log, "--out", tmp_path / "model", status=2).stderr
     assert "built-in" in cli("apps", "evaluate", log).stdout

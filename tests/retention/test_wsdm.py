@@ -8,7 +8,7 @@ import pytest
 import torch
 
 import habitcast
-from habitcast import InputError, errors, retention
+from habitcast import InputError, extras, retention
 from habitcast.metrics import auc
 from habitcast.retention.methods.wsdm import Wsdm
 from habitcast.retention.methods.wsdm.trees import Lesson, XGBoost
@@ -105,6 +105,6 @@ def test_a_missing_gpu_is_refused(cli, table, tmp_path, monkeypatch, command):
 
 
 def test_a_missing_extra_is_named(table, monkeypatch):
-    monkeypatch.setattr(errors, "find_spec", lambda module: module != "ydf")
+    monkeypatch.setattr(extras, "find_spec", lambda module: module != "ydf")
     with pytest.raises(InputError, match=r'pip install "\.\[wsdm\]"'):
         retention.train(table, method="wsdm")

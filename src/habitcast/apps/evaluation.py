@@ -19,7 +19,8 @@ from habitcast.apps.stored import Trained
 from habitcast.apps.task import Split
 from habitcast.apps.timeline import Timeline
 from habitcast.atomic import PathLike
-from habitcast.errors import InputError, installed
+from habitcast.errors import InputError
+from habitcast.extras import installed
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions
 from habitcast.log.reader import Source

@@ -10,8 +10,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from habitcast.errors import InputError, check_device
+from habitcast.errors import InputError
 from habitcast.progress import track
+from habitcast.pytorch import check_device, repeatable
 from habitcast.settings import setting
 
 N = TypeVar("N", bound=nn.Module)
@@ -57,8 +58,7 @@ def fit(lesson: Lesson[N], config: Training, seed: int, pretrained: bool = False
     A `pretrained` network competes as it starts, so that training on a small log cannot make it worse.
     """
     rng = np.random.default_rng(seed)
-    with torch.random.fork_rng(devices=[] if config.device == "cpu" else None):
-        torch.manual_seed(seed)
+    with repeatable(seed, config.device):
         network = lesson.network().to(config.device)
         optimisers = _optimisers(network, config)
         best_loss = _validate(lesson, network) if pretrained else math.inf

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from habitcast.errors import require
+from habitcast.extras import require
 from habitcast.lazy import exports
 
 __all__ = ["predict_apps", "predict_retention", "train_apps", "train_retention"]

@@ -5,7 +5,8 @@ from importlib import import_module
 from typing import NamedTuple
 
 from habitcast.apps.protocol import Method
-from habitcast.errors import InputError, require
+from habitcast.errors import InputError
+from habitcast.extras import require
 from habitcast.settings import Settings, configure
 
 

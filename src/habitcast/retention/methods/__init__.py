@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from habitcast.errors import InputError, require
+from habitcast.errors import InputError
+from habitcast.extras import require
 from habitcast.settings import Settings, configure
 
 if TYPE_CHECKING:

@@ -6,8 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from habitcast.errors import InputError, check_device
+from habitcast.errors import InputError
 from habitcast.progress import track
+from habitcast.pytorch import check_device
 from habitcast.retention.activity import Array
 from habitcast.retention.distribution import Levels
 from habitcast.retention.methods.base import Method

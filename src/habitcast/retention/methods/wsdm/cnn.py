@@ -1,8 +1,6 @@
 """The two classifiers on the multichannel sequences (section 2.4 and Figure 4)."""
 
 import io
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from habitcast.progress import track
+from habitcast.pytorch import repeatable
 from habitcast.retention.activity import Array, Rows
 from habitcast.retention.methods.wsdm.features import Features
 from habitcast.retention.methods.wsdm.postprocess import OVERRIDES
 from habitcast.retention.methods.wsdm.samples import Samples
 from habitcast.retention.task import Task
-from habitcast.threads import thread_count
 
 FILE = "cnn.npz"
 _EMBEDDING, _SUMMARY = 32, 16
@@ -76,8 +74,7 @@ class Classifiers:
         cls, task: Task, features: Features, samples: Samples, table: Array, epochs: list[Array], device: str, seed: int
     ) -> "Classifiers":
         """Train both on the same batches. Each of `epochs` lists its positions in `samples` and their `table`."""
-        with _contained(device):
-            torch.manual_seed(seed)
+        with repeatable(seed, device):
             networks = [Network(features) for _ in OVERRIDES]
             for network in networks:
                 network.standardise(torch.from_numpy(table[epochs[0]]))
@@ -97,7 +94,7 @@ class Classifiers:
     def scores(self, task: Task, rows: Rows, table: Array) -> Array:
         """Logits [overrides, rows]."""
         blocks = (slice(start, start + _SCORED_AT_ONCE) for start in range(0, len(table), _SCORED_AT_ONCE))
-        with _contained("cpu"), torch.inference_mode():
+        with repeatable(), torch.inference_mode():
             return torch.cat([self._logits(task, rows.take(block), table[block], "cpu") for block in blocks], 1).numpy()
 
     def dump(self) -> bytes:
@@ -109,7 +106,7 @@ class Classifiers:
     @classmethod
     def load(cls, file: bytes, features: Features) -> "Classifiers":
         """From `dump`."""
-        with _contained("cpu"):
+        with repeatable():
             networks = nn.ModuleList(Network(features) for _ in OVERRIDES)
         networks.load_state_dict({name: torch.from_numpy(value) for name, value in np.load(io.BytesIO(file)).items()})
         return cls(features, networks.eval())
@@ -117,18 +114,6 @@ class Classifiers:
     def _logits(self, task: Task, rows: Rows, table: Array, device: str) -> Tensor:
         inputs = [torch.from_numpy(array).to(device) for array in (self.features.sequences(task, rows), table)]
         return torch.stack([network(*inputs) for network in self.networks])
-
-
-@contextmanager
-def _contained(device: str) -> Iterator[None]:
-    """Bound PyTorch's threads, and leave them and its random state as the caller had them."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(thread_count())
-    try:
-        with torch.random.fork_rng(devices=[] if device == "cpu" else None):
-            yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def _convolution(inputs: int, outputs: int) -> list[nn.Module]:
