@@ -12,9 +12,10 @@ from torch_rechub.basic.initializers import RandomNormal
 from torch_rechub.models.matching import SASRec
 from torch_rechub.models.ranking import DIEN
 
-from habitcast.apps import Block, Task, trainer
+from habitcast.apps import Block, Task
 from habitcast.apps.methods.ctr_rad.features import Pairs, value_counts
 from habitcast.apps.methods.ctr_rad.method import ClickLesson, CtrRad
+from habitcast.apps.neural import trainer
 from habitcast.apps.timeline import Timeline
 
 _FIELDS = ("app", "gap", "screen")

@@ -22,10 +22,10 @@ from habitcast.apps.inputs import STEP, WINDOW
 from habitcast.apps.methods.ctr_rad.features import Pairs
 from habitcast.apps.methods.ctr_rad.method import ClickLesson, CtrRad
 from habitcast.apps.methods.habit.method import Habit
-from habitcast.apps.runtime import BUILT_IN, OnnxModel, open_graph
+from habitcast.apps.neural.vectors import invent
+from habitcast.apps.runtime import BUILT_IN, OnnxNetwork, open_graph
 from habitcast.apps.task import Split
 from habitcast.apps.timeline import Timeline
-from habitcast.apps.vectors import invent
 from habitcast.threads import thread_count
 
 APPS = 60
@@ -59,7 +59,7 @@ def peer_runners(name: str, network: nn.Module, inputs: tuple[Tensor, ...]) -> R
 
 def ranking(queries: int) -> list[dict[str, object]]:
     """Ours takes raw events and a full history. The peers get their features ready-made."""
-    inputs, model = invent(WINDOW, APPS, queries=queries), OnnxModel(folder.load(BUILT_IN, "apps"), few_shapes=True)
+    inputs, model = invent(WINDOW, APPS, queries=queries), OnnxNetwork(folder.load(BUILT_IN, "apps"), few_shapes=True)
     runners: Runners = {"habit, ONNX": lambda: model.run(inputs)}
     if queries == 1:
         ranker = apps.Ranker()

@@ -6,7 +6,7 @@ import polars as pl
 from timing import show
 
 import habitcast
-from habitcast.apps.methods import RULES
+from habitcast.apps.methods import METHODS
 
 
 def main(source: str) -> None:
@@ -23,7 +23,7 @@ def main(source: str) -> None:
     }
     rows = []
     for name, (table, options) in copies.items():
-        scores = habitcast.apps.evaluate(table, methods=["built-in", *RULES], **options).scores
+        scores = habitcast.apps.evaluate(table, methods=["built-in", *METHODS.rules], **options).scores
         best = scores[1:].sort("top1").row(-1, named=True)
         ours = scores.select("top1", "top3", "top5", "calibration_error").row(0, named=True)
         rows.append({"copy": name, **ours, "best rule": best["method"], "its top1": best["top1"]})

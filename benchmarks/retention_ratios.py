@@ -20,7 +20,7 @@ from timing import show
 import habitcast
 from habitcast.retention import Forecast, Forecaster, Method, Task, evaluate
 from habitcast.retention.activity import Rows
-from habitcast.retention.methods import resolve
+from habitcast.retention.methods import METHODS
 from habitcast.threads import thread_count
 
 
@@ -75,7 +75,7 @@ class MlForecast(Method, Forecaster):
 
 def main(logs: list[str]) -> None:
     warnings.simplefilter("ignore")
-    trees = resolve(["wsdm"], {"cnn": False})["wsdm"]
+    trees = METHODS.one("wsdm", {"cnn": False})[1]
     for source in logs or [habitcast.simulate(3000, 60, settings={"launches_per_day": 2})]:
         log = habitcast.read(source)
         peers = [trees, BgNbd(), MlForecast("mlforecast, recursive", False), MlForecast("mlforecast, direct", True)]

@@ -13,8 +13,8 @@ import polars as pl
 import habitcast
 from habitcast.apps.methods.habit.examples import Examples, examples
 from habitcast.apps.methods.habit.method import Habit
+from habitcast.apps.model import Model
 from habitcast.apps.runtime import BUILT_IN
-from habitcast.apps.stored import Trained
 from habitcast.apps.task import Task
 from habitcast.apps.timeline import Timeline
 
@@ -95,7 +95,7 @@ def main(ubiqlog: str) -> None:
         valid.append(examples(task.timeline, task.sample(task.valid, count // 20, rng), rng))
     model = METHOD.learn(Examples.join(train), Examples.join(valid), seed=0)
     credit = "UbiqLog (Rawassizadeh et al. 2013; UCI Machine Learning Repository, set 369), and simulated logs"
-    Trained.of(model, "built-in", METHOD, None, learned_from=credit).save(BUILT_IN)
+    Model.of(model, "built-in", METHOD, None, learned_from=credit).save(BUILT_IN)
 
 
 if __name__ == "__main__":

@@ -10,11 +10,14 @@ import habitcast
 from habitcast import apps, retention
 from habitcast.folder import FORMAT_VERSION
 from habitcast.output import write_table
-from habitcast.retention.methods.wsdm import Wsdm
 
 HOME = Path(__file__).parents[1] / "tests" / "stored" / f"format-{FORMAT_VERSION}"
 APPS = {"habit": {}, "ctr-rad": {"embedding": 4, "hidden": 4, "mlp": 5, "spares": 10, "epochs": 1}, "markov": {}}
-RETENTION = {"habit": {"rounds": 5, "steps": 20}, "wsdm": {**Wsdm.tiny, "effort": 0.004}, "four-weeks": {}}
+RETENTION = {
+    "habit": {"rounds": 5, "steps": 20},
+    "wsdm": {"effort": 0.004, "epochs": 1, "epoch_rows": 2000},
+    "four-weeks": {},
+}
 
 
 def main() -> None:

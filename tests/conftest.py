@@ -30,7 +30,7 @@ def in_pieces():
     def limit(rows):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("habitcast.log.pieces.MEMORY_ROWS", rows)
-            patch.setattr("habitcast.log.rows.BATCH", rows // 2)
+            patch.setattr("habitcast.log.assembly.rows.BATCH", rows // 2)
             yield
 
     return limit

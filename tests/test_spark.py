@@ -10,14 +10,15 @@ import pytest
 from polars.testing import assert_frame_equal
 from pyspark import TaskContext
 from pyspark.sql import SparkSession
+from quick_settings import QUICK
 
 import habitcast
 from habitcast import InputError, apps, retention, spark
-from habitcast.retention.methods.habit import Habit
+from habitcast.retention.methods.habit.method import Habit
 from habitcast.spark import cluster
 
 pytestmark = pytest.mark.external
-METHOD = Habit(sample=2000, **Habit.tiny)
+METHOD = Habit(sample=2000, **QUICK["habit"])
 
 
 @pytest.fixture(scope="module")

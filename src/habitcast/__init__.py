@@ -11,17 +11,17 @@ if TYPE_CHECKING:
     from habitcast.log.plain import convert
     from habitcast.log.reader import read
     from habitcast.log.simulate import NOISE, simulate
-    from habitcast.log.summary import inspect
     from habitcast.reporting.demo import demo
     from habitcast.reporting.numbers import Report
     from habitcast.reporting.page import report
+    from habitcast.reporting.summary import inspect
 else:
     __getattr__ = exports(
         __name__,
         {
             "EventLog": "log.events",
             "read": "log.reader",
-            "inspect": "log.summary",
+            "inspect": "reporting.summary",
             "convert": "log.plain",
             "simulate": "log.simulate",
             "NOISE": "log.simulate",

@@ -8,10 +8,10 @@ import polars.selectors as cs
 
 from habitcast.atomic import PathLike, replacing
 from habitcast.errors import InputError
-from habitcast.log.escape import escape
+from habitcast.log.assembly.export import Origin
 from habitcast.log.events import EventLog
-from habitcast.log.paths import would_include
-from habitcast.log.reader import Origin
+from habitcast.log.files.paths import would_include
+from habitcast.log.values.escape import escape
 
 _ENDINGS = (".csv", ".csv.gz", ".parquet")
 

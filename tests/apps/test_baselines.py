@@ -37,5 +37,5 @@ def test_a_classifier_cannot_predict_an_app_that_it_never_saw():
 @pytest.mark.parametrize("weight", ["alpha", "link_weight", "hyperedge_weight"])
 def test_each_part_of_the_loss_changes_what_is_learned(weight):
     log, quick = typed(ann="a b c a c " * 20, bo="b d a " * 20), {"epochs": 2, "head_size": 1}
-    one, other = (apps.train(log, method="sgfnn", settings={**quick, weight: value}).model for value in (0, 1))
+    one, other = (apps.train(log, method="sgfnn", settings={**quick, weight: value}).forecaster for value in (0, 1))
     assert not forecasts(one, log).equals(forecasts(other, log))

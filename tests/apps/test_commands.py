@@ -101,7 +101,7 @@ def test_a_model_folder_names_no_user(tmp_path):
         ("user,time\na,2026-03-02\n", ["predict"], "no launch that names an app"),
         ("user,time,app\n", ["evaluate"], "has no rows"),
         ("user,time,app\na,2026-03-02 09:00,x\n", ["train", "--out", "model"], "Too little history"),
-        ("user,time,app\na,2026-03-02 09:00,x\n", ["evaluate", "--method", "oracle"], "Unknown method 'oracle'"),
+        ("user,time,app\na,2026-03-02 09:00,x\n", ["evaluate", "--method", "oracle"], "'oracle' is not one of"),
         ("user,time,app\na,2026-03-02 09:00,x\n", ["evaluate", "--test-from", "2027-01-01"], "no launch to test"),
         ("user,time,app\na,2026-03-02 09:00,x\n", ["evaluate", "--split", "user"], "at least two users"),
         ("user,time,app\na,2026-03-02 09:00,x\n", ["predict", "--model", "."], "not a model folder"),

@@ -9,10 +9,10 @@ from apps_logs import assert_same, forecasts, lifelike, timeline_of, typed
 
 import habitcast
 from habitcast import InputError, apps
-from habitcast.apps.methods import METHODS, RULES
+from habitcast.apps.methods import METHODS
 
 #: Settings that keep a method's tests quick.
-QUICK = {name: {"epochs": 2 if name == "habit" else 1} for name, entry in METHODS.items() if entry.extra}
+QUICK = {name: {"epochs": 2 if name == "habit" else 1} for name, entry in METHODS.entries.items() if entry.extra}
 #: Settings under which it has time to learn.
 PATIENT = {
     "habit": {"batch": 64},
@@ -21,9 +21,9 @@ PATIENT = {
     "sgfnn": {"epochs": 6, "batch": 64, "head_size": 4, "dropout": 0},
 }
 
-every_method = pytest.mark.parametrize("method", METHODS)
-every_saved_method = pytest.mark.parametrize("method", [name for name, entry in METHODS.items() if entry.saves])
-every_learner = pytest.mark.parametrize("method", [name for name in METHODS if name not in RULES])
+every_method = pytest.mark.parametrize("method", METHODS.entries)
+every_saved_method = pytest.mark.parametrize("method", [name for name, entry in METHODS.entries.items() if entry.saves])
+every_learner = pytest.mark.parametrize("method", [name for name in METHODS.entries if name not in METHODS.rules])
 
 
 def train(method, seed=0):
@@ -35,18 +35,18 @@ trained = functools.cache(train)
 
 @functools.cache
 def everything(method):
-    return forecasts(trained(method).model, lifelike())
+    return forecasts(trained(method).forecaster, lifelike())
 
 
 @every_method
 def test_same_seed_same_result(method):
-    assert forecasts(train(method).model, lifelike()).equals(everything(method))
+    assert forecasts(train(method).forecaster, lifelike()).equals(everything(method))
 
 
 @every_saved_method
 def test_saved_and_loaded_same_result(method, tmp_path):
     trained(method).save(tmp_path / "model")
-    assert_same(forecasts(apps.Trained.load(tmp_path / "model").model, lifelike()), everything(method), 1e-4)
+    assert_same(forecasts(apps.Model.load(tmp_path / "model").forecaster, lifelike()), everything(method), 1e-4)
 
 
 @every_method
@@ -57,22 +57,22 @@ def test_later_events_never_change_an_earlier_prediction(method, time_known):
     before = (launch.cum_sum() - launch).over("user")
     changed = lifelike().filter(before <= 40)
     changed = changed.with_columns(app=pl.when(launch & (before == 40)).then(pl.lit("aaa")).otherwise("app"))
-    whole = forecasts(trained(method).model, lifelike(), time_known)
-    assert_same(forecasts(trained(method).model, changed, time_known), whole.filter(pl.col("launch") <= 40))
+    whole = forecasts(trained(method).forecaster, lifelike(), time_known)
+    assert_same(forecasts(trained(method).forecaster, changed, time_known), whole.filter(pl.col("launch") <= 40))
 
 
 @every_method
 def test_one_user_alone_equals_that_user_in_a_batch(method):
     for (user,), rows in lifelike().group_by("user"):
-        assert_same(forecasts(trained(method).model, rows), everything(method).filter(user=user))
+        assert_same(forecasts(trained(method).forecaster, rows), everything(method).filter(user=user))
 
 
 @every_method
 def test_padding_changes_no_probability(method):
     """The two users share a block, in which the first has fewer launches and fewer apps."""
     short, longer = "a b a c b a b a c b a b a c", "a b c d e a b c d e a b c d e f a"
-    together = forecasts(trained(method).model, typed(short=short, longer=longer))
-    assert_same(forecasts(trained(method).model, typed(short=short)), together.filter(user="short"))
+    together = forecasts(trained(method).forecaster, typed(short=short, longer=longer))
+    assert_same(forecasts(trained(method).forecaster, typed(short=short)), together.filter(user="short"))
 
 
 @every_method
@@ -93,7 +93,7 @@ def test_probabilities_leave_room_for_another_app(method):
 @every_method
 def test_predict_on_a_cut_log_equals_the_evaluator(method):
     evaluation = apps.evaluate(lifelike(), methods=method, settings=QUICK.get(method))
-    model = apps.Trained(evaluation.outcomes[method][0].model, {}, np.zeros((0, 2), np.int64))
+    model = apps.Model(evaluation.outcomes[method][0].forecaster, {}, np.zeros((0, 2), np.int64))
     launch_rows = lifelike().with_row_index().filter(event="launch")
     launch_rows = launch_rows.filter((pl.int_range(pl.len()) >= pl.len() * 4 // 5).over("user"))["index"]
     for row, target in list(zip(launch_rows, evaluation.ranks.iter_rows(named=True), strict=True))[::25]:

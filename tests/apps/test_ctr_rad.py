@@ -20,10 +20,10 @@ from habitcast.apps.methods.ctr_rad.encoders import Bst, Dien, Din
 from habitcast.apps.methods.ctr_rad.examples import Batch, Examples
 from habitcast.apps.methods.ctr_rad.features import describe, pair
 from habitcast.apps.methods.ctr_rad.method import ClickLesson, CtrRad, click_loss
-from habitcast.apps.network import tensors
+from habitcast.apps.neural.network import tensors
+from habitcast.apps.neural.vectors import invent
 from habitcast.apps.queries import Queries
 from habitcast.apps.task import Task
-from habitcast.apps.vectors import invent
 
 BARE = dict.fromkeys(["time_of_day", "headset", "wifi", "install", "screen", "gap", "affinity"], False)
 
@@ -208,7 +208,7 @@ def test_the_auxiliary_loss_counts_each_real_next_click_and_changes_training():
     loss = dien.auxiliary_loss(torch.randn(2, 5, 6), torch.tensor([3, 1]), torch.randn(2, 5, 6))
     assert loss.item() == pytest.approx(2 * math.log(2))
     helped = apps.train(lifelike(), method="ctr-rad", settings={"epochs": 1, "auxiliary": 1})
-    assert not forecasts(helped.model, lifelike()).equals(forecasts(trained("ctr-rad").model, lifelike()))
+    assert not forecasts(helped.forecaster, lifelike()).equals(forecasts(trained("ctr-rad").forecaster, lifelike()))
 
 
 def test_calibration_recovers_sharpness_and_the_share_of_other_apps():
@@ -229,7 +229,7 @@ def trained(method):
 @pytest.mark.parametrize("method", ["ctr-rad", "ctr-rad-din", "ctr-rad-bst"])
 def test_the_export_agrees_at_every_size(method, tmp_path):
     trained(method).save(tmp_path / "model")
-    model, loaded = trained(method).model, apps.Trained.load(tmp_path / "model").model
+    model, loaded = trained(method).forecaster, apps.Model.load(tmp_path / "model").forecaster
     for launches, slots, users, queries in [
         (0, 1, 1, 1),
         (0, 500, 3, 1),
@@ -247,12 +247,14 @@ def test_the_export_agrees_at_every_size(method, tmp_path):
 
 def test_a_large_vocabulary_is_trained_by_sparse_updates(tmp_path):
     settings = {"epochs": 1, "spares": network._SPARSE_FROM}
-    model = apps.train(lifelike(), method="ctr-rad", settings=settings, out=tmp_path / "model").model
-    frozen = apps.train(lifelike(), method="ctr-rad", settings={**settings, "learning_rate": 0}).model
+    model = apps.train(lifelike(), method="ctr-rad", settings=settings, out=tmp_path / "model").forecaster
+    frozen = apps.train(lifelike(), method="ctr-rad", settings={**settings, "learning_rate": 0}).forecaster
     moved = (model.network.model.apps.weight != frozen.network.model.apps.weight).any(1)
     assert moved[: len(model.vocabulary.names)].float().mean() > 0.9
     assert moved.float().mean() < 0.1
-    assert_same(forecasts(apps.Trained.load(tmp_path / "model").model, lifelike()), forecasts(model, lifelike()), 1e-4)
+    assert_same(
+        forecasts(apps.Model.load(tmp_path / "model").forecaster, lifelike()), forecasts(model, lifelike()), 1e-4
+    )
 
 
 def test_an_app_that_training_never_saw_is_ranked_by_its_use():

@@ -17,7 +17,7 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "node"
 SIZES = [(launches, slots) for launches in (0, 1, 17, WINDOW) for slots in (1, 60, 500)]
 
 
-@pytest.fixture(scope="module", params=[name for name, entry in METHODS.items() if entry.extra and entry.saves])
+@pytest.fixture(scope="module", params=[name for name, entry in METHODS.entries.items() if entry.extra and entry.saves])
 def exported(request, tmp_path_factory):
     out = tmp_path_factory.mktemp("export") / "model"
     return apps.train(lifelike(), method=request.param, settings={"epochs": 2}, out=out), out
@@ -39,15 +39,15 @@ def test_the_graph_has_standard_operators_only(exported):
 
 def test_onnx_runtime_agrees_at_every_size_and_a_wrong_graph_is_caught(exported):
     trained, out = exported
-    assert len(json.loads(trained.model.vectors((out / "model.onnx").read_bytes(), SIZES))) == len(SIZES)
+    assert len(json.loads(trained.forecaster.vectors((out / "model.onnx").read_bytes(), SIZES))) == len(SIZES)
     with pytest.raises(AssertionError):
-        trained.model.vectors((BUILT_IN / "model.onnx").read_bytes(), SIZES)
+        trained.forecaster.vectors((BUILT_IN / "model.onnx").read_bytes(), SIZES)
 
 
 @pytest.mark.external
 def test_node_agrees_at_every_size(exported, node, tmp_path):
     trained, out = exported
-    (tmp_path / "vectors.json").write_bytes(trained.model.vectors((out / "model.onnx").read_bytes(), SIZES))
+    (tmp_path / "vectors.json").write_bytes(trained.forecaster.vectors((out / "model.onnx").read_bytes(), SIZES))
     assert node(out, tmp_path / "vectors.json") == {"vectors": len(SIZES), "worst": pytest.approx(0, abs=1e-4)}
     assert node(out, out / "vectors.json")["worst"] < 1e-4
 

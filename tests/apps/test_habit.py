@@ -14,10 +14,10 @@ from habitcast.apps.inputs import WINDOW
 from habitcast.apps.methods.habit.facts import FACTS, moments
 from habitcast.apps.methods.habit.features import SPREAD, Describe
 from habitcast.apps.methods.habit.weightings import WEIGHTINGS
-from habitcast.apps.network import tensors
+from habitcast.apps.neural.network import tensors
+from habitcast.apps.neural.vectors import invent
 from habitcast.apps.prediction import top_apps
 from habitcast.apps.queries import Queries
-from habitcast.apps.vectors import invent
 
 
 def padded_moments(launches, queries):
@@ -72,7 +72,7 @@ def test_shares_equal_a_loop_over_launches():
 
 def test_a_block_equals_single_queries_where_the_window_moves():
     log = habitcast.simulate(1, 20, settings={"launches_per_day": 300, "active_rate": 1, "lifecycle": 0})
-    timeline, model = timeline_of(log), apps.Trained.load(None).model
+    timeline, model = timeline_of(log), apps.Model.load(None).forecaster
     targets = np.arange(WINDOW - 5, WINDOW + 140)
     together = top_apps(model, timeline, Queries.before(timeline, targets), 3)
     for place in [0, 4, 5, 6, 7, 70, 133, 134, 135]:

@@ -14,7 +14,7 @@ from habitcast import InputError, apps
 from habitcast.apps import Ranker
 from habitcast.apps.inputs import MAX_APPS, WINDOW
 from habitcast.apps.methods import METHODS
-from habitcast.log.android import Cleaner
+from habitcast.log.formats.android import Cleaner
 
 ANDROID = json.loads((Path(__file__).parents[2] / "examples" / "android-events.json").read_text())["cases"]
 LATER = START + dt.timedelta(hours=2)
@@ -49,7 +49,7 @@ def test_replay_equals_predict_through_a_full_window():
             assert_equals_predict(ranker, seen, at, timezone="America/New_York")
 
 
-@pytest.mark.parametrize("method", [name for name, entry in METHODS.items() if entry.extra and entry.saves])
+@pytest.mark.parametrize("method", [name for name, entry in METHODS.entries.items() if entry.extra and entry.saves])
 def test_replay_equals_predict_as_the_model_read_its_log(method, tmp_path):
     reading = {"timezone": "Asia/Tokyo", "ignore_apps": ["Browser"], "merge_repeats": True}
     apps.train(lifelike(), method=method, settings={"epochs": 1}, out=tmp_path, **reading)

@@ -9,7 +9,7 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from habitcast import InputError, read
-from habitcast.log.android import Cleaner
+from habitcast.log.formats.android import Cleaner
 
 NOTES, RADIO = "org.sample.notes", "org.sample.radio"
 EXPECTED = [
@@ -184,7 +184,8 @@ def test_the_cleaner_resumes_from_saved_state():
 
 def test_the_cleaner_needs_no_table_library():
     subprocess.run(
-        [sys.executable, "-c", "import sys, habitcast.log.android; assert 'polars' not in sys.modules"], check=True
+        [sys.executable, "-c", "import sys, habitcast.log.formats.android; assert 'polars' not in sys.modules"],
+        check=True,
     )
 
 

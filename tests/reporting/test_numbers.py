@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import habitcast
-from habitcast.apps.methods import RULES
+from habitcast.apps.methods import METHODS
 from habitcast.reporting import next_app
 from habitcast.reporting.audience import Audience
 from habitcast.reporting.page import write_page
@@ -25,7 +25,9 @@ def test_the_numbers_are_those_of_the_other_verbs(events, plain):
     assert_frame_equal(
         plain.retention.evaluation.forecasts("habit"), habitcast.retention.evaluate(events).forecasts("habit")
     )
-    assert_frame_equal(plain.apps.evaluation.ranks, habitcast.apps.evaluate(events, methods=["built-in", *RULES]).ranks)
+    assert_frame_equal(
+        plain.apps.evaluation.ranks, habitcast.apps.evaluate(events, methods=["built-in", *METHODS.rules]).ranks
+    )
     assert plain.audience.daily["users"].to_list() == [day["users"] for day in plain.log["daily_active_users"]]
 
 
@@ -36,7 +38,7 @@ def test_the_findings_quote_the_tables(plain):
     assert (
         f"Of the {recent.height} users active in the last week, about {recent['churn_probability'].sum():.0f} " in text
     )
-    assert f"by {plain.retention.evaluation.summary['mae'][0]:.2f} on average" in text
+    assert f"by {plain.retention.evaluation.scores['mae'][0]:.2f} on average" in text
     assert f"first guess for {scores['top1'][0]:.1f}%" in text
     assert f"at best {scores['top1'][1:].max():.1f}% and {scores['top3'][1:].max():.1f}%" in text
     assert f"had {plain.audience.daily['users'][-7:].mean():.0f} active users a day" in text

@@ -19,7 +19,7 @@ def test_files_score_as_the_backtest_does(cli, table, tmp_path):
         retention.predict(log, as_of=day, out=tmp_path / f"{day}.csv")
     result = json.loads(cli("retention", "check", *tmp_path.glob("20*.csv"), log, "--json").stdout)
     assert (result["rows"], result["retrain"]) == (backtest.cases.height, False)
-    assert result["methods"]["forecasts"]["score"] == pytest.approx(backtest.summary["score"].item())
+    assert result["methods"]["forecasts"]["score"] == pytest.approx(backtest.scores["score"].item())
     assert "No need to retrain" in cli("retention", "check", tmp_path / "20*.csv", log).stdout
 
 

@@ -6,17 +6,17 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from quick_settings import QUICK
 
 import habitcast
 from habitcast import retention
-from habitcast.retention.methods import resolve
 
 USERS, TESTED = 200, 120
-METHODS = pytest.mark.parametrize("method", ["habit", "wsdm"])
+every_learner = pytest.mark.parametrize("method", ["habit", "wsdm"])
 
 
 def quick(method):
-    settings = resolve([method])[method].tiny
+    settings = QUICK[method]
     return ["--method", method, *(f"--set={name}={value}" for name, value in settings.items())]
 
 
@@ -55,7 +55,7 @@ def contest(tmp_path_factory):
     return folder
 
 
-@METHODS
+@every_learner
 def test_a_submission_has_each_tested_user_in_order(cli, contest, tmp_path, method):
     out = tmp_path / "submission.csv"
     cli("retention", "predict", contest, "--as-of", contest / "test.csv", *quick(method), "--submission", "--out", out)
@@ -65,9 +65,9 @@ def test_a_submission_has_each_tested_user_in_order(cli, contest, tmp_path, meth
     assert len(set(forecasts)) > 3
 
 
-@METHODS
+@every_learner
 def test_the_offline_test_is_a_week_before_each_end_date(contest, method):
-    settings = resolve([method])[method].tiny
+    settings = QUICK[method]
     rows = retention.evaluate(contest, methods=method, as_of=contest / "test.csv", settings=settings).forecasts(method)
     launches = pl.read_csv(contest / "app_launch_logs.csv").join(pl.read_csv(contest / "test.csv"), on="user_id")
     expected = (

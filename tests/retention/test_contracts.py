@@ -1,21 +1,21 @@
-"""What every registered method must do. Each runs with its `tiny` settings."""
+"""What every registered method must do."""
 
 import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from quick_settings import QUICK
 
 from habitcast import retention
 from habitcast.retention.answers import CORE
-from habitcast.retention.methods import METHODS, resolve
+from habitcast.retention.methods import METHODS
 
 DAY = 35
 
 
-@pytest.fixture(scope="module", params=METHODS)
+@pytest.fixture(scope="module", params=METHODS.entries)
 def method(request):
-    name = request.param
-    return resolve([name], resolve([name])[name].tiny)[name]
+    return METHODS.one(request.param, QUICK.get(request.param))[1]
 
 
 @pytest.fixture(scope="module")
@@ -79,8 +79,8 @@ def test_new_and_unknown_users_get_finite_answers(model, table):
 
 def test_a_planted_signal_is_found(evaluation):
     # Guessing the same count for everyone scores about 67 here.
-    assert evaluation.summary["score"].item() > 82
-    assert evaluation.summary["churn_auc"].item() > 0.85
+    assert evaluation.scores["score"].item() > 82
+    assert evaluation.scores["churn_auc"].item() > 0.85
 
 
 def test_none_is_found_in_noise(method, habits):
@@ -88,4 +88,4 @@ def test_none_is_found_in_noise(method, habits):
     (name,) = evaluation.runs
     rows = evaluation.forecasts(name)
     best_constant = (rows["actual"] - rows["actual"].median()).abs().mean()
-    assert evaluation.summary["mae"].item() > best_constant - 0.08
+    assert evaluation.scores["mae"].item() > best_constant - 0.08

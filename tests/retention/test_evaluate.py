@@ -30,7 +30,7 @@ def test_rules_worked_by_hand(days_of):
         ("a", 2, 4, 3),
         ("gone", 0, 0, 0.1),
     ]
-    assert result.summary["score"].to_list() == pytest.approx([100 * (1 - 1 / 7), 100 * (1 - 0.55 / 7)])
+    assert result.scores["score"].to_list() == pytest.approx([100 * (1 - 1 / 7), 100 * (1 - 0.55 / 7)])
 
 
 @pytest.mark.parametrize(
@@ -43,7 +43,7 @@ def test_folds_are_as_many_as_fit(habits, days, horizon, as_of):
 def test_the_longest_horizon(habits):
     result = retention.evaluate(habits(days=90), horizon=30, settings={"rounds": 10})
     assert result.cases["actual"].max() == 30
-    assert result.summary["score"][0] > 90
+    assert result.scores["score"][0] > 90
 
 
 def test_a_fold_with_an_outage_gives_way_to_an_earlier_one(table):
@@ -67,7 +67,7 @@ def test_a_method_of_ones_own_with_stages_that_loses_to_the_rules(table):
 
 
 def test_habit_is_calibrated_and_beats_the_rules(evaluation):
-    habit = evaluation.summary.row(0, named=True)
+    habit = evaluation.scores.row(0, named=True)
     assert habit["calibration_error"] < 0.03
     assert 0.78 < habit["range_coverage"] < 0.95
     assert evaluation.comparisons["low"].min() > 0

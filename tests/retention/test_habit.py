@@ -1,16 +1,17 @@
 import numpy as np
 import polars as pl
 import pytest
+from quick_settings import QUICK
 
 import habitcast
 from habitcast import retention
-from habitcast.retention.methods.habit import Habit, _inputs, _matrix
 from habitcast.retention.methods.habit.features import describe
+from habitcast.retention.methods.habit.method import Habit, _inputs, _matrix
 from habitcast.retention.preparing import prepare
 
 
 def score(log, **arguments):
-    return retention.evaluate(log, methods="habit", folds=1, **arguments).summary["score"].item()
+    return retention.evaluate(log, methods="habit", folds=1, **arguments).scores["score"].item()
 
 
 def test_features_of_a_user_worked_by_hand(days_of):
@@ -64,7 +65,7 @@ def test_a_short_horizon_follows_each_users_weekdays():
 
 def test_effects_add_up_to_the_trees_score(table):
     task = prepare(habitcast.read(table))
-    fitted = Habit(**Habit.tiny).fit(task, 0)
+    fitted = Habit(**QUICK["habit"]).fit(task, 0)
     logits = fitted.trees.predict(_matrix(_inputs(task, task.rows), fitted.names, {}), raw_score=True)
     assert logits.std() > 1
     assert np.ptp(logits - fitted.explain(task).effects.sum_horizontal().to_numpy()) < 1e-3
@@ -74,7 +75,7 @@ def test_a_small_log_does_no_worse_than_the_rules():
     scores = []
     for seed in range(3):
         log = habitcast.simulate(users=200, days=22, seed=seed, settings={"launches_per_day": 1})
-        scores.append(retention.evaluate(log).summary["score"].to_numpy())
+        scores.append(retention.evaluate(log).scores["score"].to_numpy())
     habit, *rules = np.mean(scores, axis=0)
     assert habit >= max(rules)
 

@@ -4,12 +4,13 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from quick_settings import QUICK
 
 import habitcast
 from habitcast import retention
-from habitcast.retention.methods.habit import Habit
+from habitcast.retention.methods.habit.method import Habit
 
-METHOD = Habit(sample=3000, **Habit.tiny)
+METHOD = Habit(sample=3000, **QUICK["habit"])
 ASKED = pl.DataFrame({"user": ["399", "stranger", "0", "!", "250"], "day": [38, 36, 36, 37, 40]})
 PROFILE = pl.DataFrame({"user": np.arange(0, 400, 2), "age": np.arange(200) % 50})
 

@@ -136,3 +136,11 @@ def test_the_contests_files(cli, table, tmp_path):
     assert result["as_of"] == list(range(158, 166))
     assert 90 < result["rows"] <= 100
     assert "sex" in retention.train(folder, as_of=test, settings=TINY).profile
+
+
+def test_inspect_promises_a_forecast_exactly_when_there_is_one(habits):
+    short, enough = habits(users=30, days=9), habits(users=30, days=10)
+    assert [habitcast.inspect(log)["forecasts"]["retention"]["supported"] for log in (short, enough)] == [False, True]
+    assert retention.predict(enough).height
+    with pytest.raises(InputError, match="Too little history"):
+        retention.predict(short)

@@ -6,19 +6,19 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
+from quick_settings import QUICK
 
 import habitcast
 from habitcast import InputError, extras, retention
 from habitcast.metrics import auc
-from habitcast.retention.methods.wsdm import Wsdm
 from habitcast.retention.methods.wsdm.trees import Lesson, XGBoost
 from habitcast.retention.preparing import prepare
 
-TREES_ONLY = {**Wsdm.tiny, "cnn": False}
+TREES_ONLY = {**QUICK["wsdm"], "cnn": False}
 
 
 def fit(log, settings, **options):
-    return retention.train(log, method="wsdm", settings={**Wsdm.tiny, **settings}, **options).forecaster
+    return retention.train(log, method="wsdm", settings={**QUICK["wsdm"], **settings}, **options).forecaster
 
 
 def test_the_cnns_learn_their_own_labels_and_override_the_published_shares(table):
@@ -79,7 +79,7 @@ def test_xgboost_never_learns_a_category_from_its_own_label():
 
 def test_a_log_in_which_nothing_varies(days_of):
     log = days_of(**{f"u{number}": range(1, 31) for number in range(12)})
-    assert retention.predict(log, method="wsdm", settings=Wsdm.tiny)["forecast"].to_list() == [7] * 12
+    assert retention.predict(log, method="wsdm", settings=QUICK["wsdm"])["forecast"].to_list() == [7] * 12
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from habitcast.lazy import exports
 if TYPE_CHECKING:
     from habitcast.apps.blocks import Block
     from habitcast.apps.evaluation import evaluate
+    from habitcast.apps.model import Model
     from habitcast.apps.prediction import predict
-    from habitcast.apps.protocol import Method, Model
+    from habitcast.apps.protocol import Forecaster, Method
     from habitcast.apps.ranker import Ranker, Suggestion
     from habitcast.apps.results import Evaluation
-    from habitcast.apps.stored import Trained
     from habitcast.apps.studying import study
     from habitcast.apps.task import Task
     from habitcast.apps.training import train
@@ -20,11 +20,11 @@ _HOMES = {
     "Block": "blocks",
     "Evaluation": "results",
     "Method": "protocol",
-    "Model": "protocol",
+    "Forecaster": "protocol",
     "Ranker": "ranker",
     "Suggestion": "ranker",
     "Task": "task",
-    "Trained": "stored",
+    "Model": "model",
     "evaluate": "evaluation",
     "predict": "prediction",
     "study": "studying",
@@ -36,12 +36,12 @@ if not TYPE_CHECKING:
 __all__ = [
     "Block",
     "Evaluation",
+    "Forecaster",
     "Method",
     "Model",
     "Ranker",
     "Suggestion",
     "Task",
-    "Trained",
     "evaluate",
     "predict",
     "study",

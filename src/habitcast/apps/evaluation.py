@@ -8,22 +8,21 @@ import numpy as np
 
 from habitcast.apps.blocks import Block
 from habitcast.apps.inputs import Floats, Ints
-from habitcast.apps.methods import RULES, resolve
-from habitcast.apps.protocol import Method, Model
+from habitcast.apps.methods import METHODS
+from habitcast.apps.model import Model
+from habitcast.apps.protocol import Forecaster, Method
 from habitcast.apps.queries import Queries
 from habitcast.apps.results import THRESHOLDS, Evaluation, Outcome
 from habitcast.apps.scoring import score
 from habitcast.apps.slices import describe_targets
 from habitcast.apps.source import milliseconds, open_log
-from habitcast.apps.stored import Trained
 from habitcast.apps.task import Split
 from habitcast.apps.timeline import Timeline
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
 from habitcast.extras import installed
 from habitcast.log.events import EventLog
-from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source
+from habitcast.log.options import ReadOptions, Source
 from habitcast.output import check_table_output, write_table
 from habitcast.progress import notice
 from habitcast.settings import Settings
@@ -36,7 +35,7 @@ def evaluate(
     log: Source,
     *,
     methods: str | Method | Sequence[str | Method] = (),
-    model: PathLike | Trained | None = None,
+    model: PathLike | Model | None = None,
     split: SplitKind = "time",
     test_from: Any = None,
     moment: Moment = "launch",
@@ -54,9 +53,8 @@ def evaluate(
     """
     if out is not None:
         check_table_output(out, log, model)
-    chosen = methods if isinstance(methods, Sequence) and not isinstance(methods, str) else [methods]
-    fitters = resolve(chosen or [*([] if model is not None else [default_method()]), *RULES], settings)
-    trained = None if model is None else Trained.load(model)
+    fitters = METHODS.resolve(methods or [*([] if model is not None else [default_method()]), *METHODS.rules], settings)
+    trained = None if model is None else Model.load(model)
     events, timeline = open_log(log, options, merge_repeats, trained)
     parts = split_log(events, timeline, split, test_from, seed)
     if trained:
@@ -69,7 +67,7 @@ def evaluate(
 
 def default_method() -> str:
     """`habit` where it can be trained, and otherwise its shipped weights."""
-    return "habit" if installed("train") else "built-in"
+    return METHODS.default if installed("train") else "built-in"
 
 
 def split_log(log: EventLog, timeline: Timeline, kind: SplitKind, test_from: Any, seed: int) -> Split:
@@ -90,7 +88,7 @@ def backtest(
     methods: dict[str, Method],
     moment: Moment = "launch",
     seeds: Sequence[int] = (0,),
-    trained: Trained | None = None,
+    trained: Model | None = None,
 ) -> Evaluation:
     """Fit each method once for each seed, and test it."""
     if moment not in ("launch", "previous-event"):
@@ -100,18 +98,20 @@ def backtest(
     if not len(split.test):
         raise InputError(f"{log.name} has no launch to test on. Give a longer log, or an earlier --test-from.")
     queries = Queries.before(timeline, split.test, moment == "launch")
-    outcomes = {"model": [measure(trained.model, timeline, split.test, queries)]} if trained else {}
+    outcomes = {"model": [measure(trained.forecaster, timeline, split.test, queries)]} if trained else {}
     for name, method in methods.items():
         for seed in seeds:
             started = time.perf_counter()
-            model = method.fit(split.task, seed)
+            forecaster = method.fit(split.task, seed)
             seconds = time.perf_counter() - started
-            outcomes.setdefault(name, []).append(measure(model, timeline, split.test, queries, seconds))
+            outcomes.setdefault(name, []).append(measure(forecaster, timeline, split.test, queries, seconds))
     return Evaluation(describe_targets(log, timeline, split), outcomes, moment)
 
 
-def measure(model: Model, timeline: Timeline, targets: Ints, queries: Queries, train_seconds: float = 0.0) -> Outcome:
-    """Where `model` ranks each of the launches `targets`, when asked at the matching one of `queries`."""
+def measure(
+    forecaster: Forecaster, timeline: Timeline, targets: Ints, queries: Queries, train_seconds: float = 0.0
+) -> Outcome:
+    """Where `forecaster` ranks each of the launches `targets`, when asked at the matching one of `queries`."""
     started = time.perf_counter()
     slot = timeline.launched("slot")[targets]
     rank, chance, confidence = np.zeros(len(slot), np.int32), np.zeros(len(slot)), np.zeros(len(slot))
@@ -124,16 +124,16 @@ def measure(model: Model, timeline: Timeline, targets: Ints, queries: Queries, t
         chance[index], confidence[index] = own[:, 0], every.max(-1).clip(0)
         return np.asarray((every[every >= THRESHOLDS[0], None] >= THRESHOLDS).sum(0))
 
-    preloads = sum(score(model, timeline, queries, judge), np.zeros(len(THRESHOLDS), np.int64))
-    return Outcome(rank, chance, confidence, preloads, train_seconds, time.perf_counter() - started, model)
+    preloads = sum(score(forecaster, timeline, queries, judge), np.zeros(len(THRESHOLDS), np.int64))
+    return Outcome(rank, chance, confidence, preloads, train_seconds, time.perf_counter() - started, forecaster)
 
 
-def _unlearned(split: Split, timeline: Timeline, trained: Trained) -> Split:
+def _unlearned(split: Split, timeline: Timeline, trained: Model) -> Split:
     until = trained.learned_until(timeline.users)[timeline.launched("user")[split.test]]
     later = split.test[timeline.launched("time")[split.test] > until]
     if len(split.test) and not len(later):
         raise InputError(
-            f"The model has learned from every test launch: its data ends at {trained.facts['trained_until']}. "
+            f"The model has learned from every test launch: its data ends at {trained.manifest['trained_until']}. "
             "Give a log with later launches, train with --until, or evaluate with --method in place of --model."
         )
     if left_out := len(split.test) - len(later):

@@ -8,18 +8,17 @@ import polars as pl
 
 from habitcast.apps.blocks import Block
 from habitcast.apps.inputs import Floats, ranked
-from habitcast.apps.protocol import Model
+from habitcast.apps.model import Model
+from habitcast.apps.protocol import Forecaster
 from habitcast.apps.queries import Queries
 from habitcast.apps.scoring import score
 from habitcast.apps.source import open_split
-from habitcast.apps.stored import Trained
 from habitcast.apps.timeline import Timeline
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
 from habitcast.log.events import EventLog
-from habitcast.log.options import ReadOptions
+from habitcast.log.options import ReadOptions, Source
 from habitcast.log.pieces import Pieces
-from habitcast.log.reader import Source
 from habitcast.log.side import read_moments
 from habitcast.output import check_table_output, write_table
 from habitcast.progress import notice
@@ -31,7 +30,7 @@ _PARTS = {"query": pl.Int64, "rank": pl.Int32, "app": pl.Int32, "probability": p
 def predict(
     log: Source,
     *,
-    model: PathLike | Trained | None = None,
+    model: PathLike | Model | None = None,
     at: Any = None,
     top: int = 5,
     out: PathLike | None = None,
@@ -53,12 +52,12 @@ def predict(
 
 
 def rankings(
-    source: Source, model: PathLike | Trained | None, at: Any, top: int, options: ReadOptions
+    source: Source, model: PathLike | Model | None, at: Any, top: int, options: ReadOptions
 ) -> Pieces[pl.DataFrame]:
     """`predict` for each piece of the log. Where `at` is a table, `REQUEST` has the number of its row."""
     if top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
-    trained = Trained.load(model)
+    trained = Model.load(model)
     log = open_split(source, options, trained)
     moments = None if at is None else read_moments(at, log.against(at))
     table, moment = (moments.with_row_index(REQUEST), None) if isinstance(moments, pl.DataFrame) else (None, moments)
@@ -77,8 +76,8 @@ def rankings(
     return results
 
 
-def _rank(trained: Trained, log: EventLog, table: pl.DataFrame | None, top: int) -> tuple[pl.DataFrame, Counter[str]]:
-    timeline = Timeline.of(log, bool(trained.facts.get("merge_repeats")))
+def _rank(trained: Model, log: EventLog, table: pl.DataFrame | None, top: int) -> tuple[pl.DataFrame, Counter[str]]:
+    timeline = Timeline.of(log, bool(trained.manifest.get("merge_repeats")))
     if table is None:
         queries, asked = Queries.after_all(timeline), len(timeline.users)
     else:
@@ -86,14 +85,14 @@ def _rank(trained: Trained, log: EventLog, table: pl.DataFrame | None, top: int)
         table = table.with_columns(pl.col("user").cast(log.events.schema["user"], strict=False)).drop_nulls("user")
         queries = Queries.at(timeline, table["user"].to_physical().to_numpy().astype(np.int64), table["time"])
     early = int((queries.time < trained.learned_until(timeline.users)[queries.user]).sum())
-    found = top_apps(trained.model, timeline, queries, top)
+    found = top_apps(trained.forecaster, timeline, queries, top)
     result = pl.DataFrame([timeline.users.gather(queries.user[found["query"].to_numpy()]), *found.drop("query")])
     if table is not None and REQUEST in table.columns:
         result = result.hstack(table.select("time", REQUEST)[found["query"]])
     return result, Counter(asked=asked, answered=found["query"].n_unique(), early=early)
 
 
-def top_apps(model: Model, timeline: Timeline, queries: Queries, top: int) -> pl.DataFrame:
+def top_apps(forecaster: Forecaster, timeline: Timeline, queries: Queries, top: int) -> pl.DataFrame:
     """`query, rank, app, probability`, sorted, where `query` is a place in `queries`."""
 
     def best(block: Block, probabilities: Floats) -> pl.DataFrame:
@@ -103,5 +102,5 @@ def top_apps(model: Model, timeline: Timeline, queries: Queries, top: int) -> pl
         columns = [block.index[run, place], rank + 1, block.app[run, slot], probabilities[run, place, slot]]
         return pl.DataFrame(columns, schema=_PARTS, orient="col")
 
-    found = pl.concat([pl.DataFrame(schema=_PARTS), *score(model, timeline, queries, best)]).sort("query", "rank")
+    found = pl.concat([pl.DataFrame(schema=_PARTS), *score(forecaster, timeline, queries, best)]).sort("query", "rank")
     return found.with_columns(timeline.apps.gather(found["app"]))

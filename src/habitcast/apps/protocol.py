@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from habitcast.apps.task import Task
 
 
-class Model(Protocol):
+class Forecaster(Protocol):
     """A fitted method."""
 
     def predict(self, block: "Block") -> Floats:
@@ -20,14 +20,14 @@ class Model(Protocol):
 
 
 class Method(Protocol):
-    """A way to fit a model. As a frozen dataclass, its fields are the settings that users can change."""
+    """A way to forecast. As a frozen dataclass, its fields are the settings that users can change."""
 
-    def fit(self, task: "Task", seed: int) -> Model:
+    def fit(self, task: "Task", seed: int) -> Forecaster:
         """Learn from `task.train`, and make any choice on `task.valid`."""
 
 
 class Contents(NamedTuple):
-    """A model's part of its folder: entries for the manifest, and files."""
+    """A forecaster's part of the model folder: entries for the manifest, and files."""
 
     facts: dict[str, Any]
     files: dict[str, bytes]
@@ -35,7 +35,7 @@ class Contents(NamedTuple):
 
 @runtime_checkable
 class Savable(Protocol):
-    """A model that `train` can save."""
+    """A forecaster that `train` can save."""
 
     def contents(self) -> Contents:
         """What to write."""

@@ -12,12 +12,12 @@ from habitcast import folder
 from habitcast.apps import inputs as fields
 from habitcast.apps.device import Device
 from habitcast.apps.inputs import MAX_APPS, NONE, STEP, Inputs, ranked
-from habitcast.apps.runtime import BUILT_IN, GRAPH, OnnxModel
+from habitcast.apps.runtime import BUILT_IN, GRAPH, OnnxNetwork
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
 from habitcast.log import kinds
-from habitcast.log.android import Cleaner
-from habitcast.log.zones import EARLIEST, LATEST, find_zone
+from habitcast.log.formats.android import Cleaner
+from habitcast.log.values.zones import EARLIEST, LATEST, find_zone
 
 #: A datetime, its ISO 8601 text, or milliseconds since 1970. Without a zone, it is wall-clock time in the ranker's.
 Time = dt.datetime | str | int | float
@@ -57,7 +57,7 @@ class Ranker:
         if GRAPH not in saved.files:
             raise InputError(f"{model} holds the rule `{saved.manifest['method']}`. A Ranker needs a trained network.")
         reading = saved.manifest.get("reading", {})
-        self._model = OnnxModel(saved, few_shapes=True)
+        self._model = OnnxNetwork(saved, few_shapes=True)
         self._merge_repeats = saved.manifest.get("merge_repeats")
         home = [*reading.get("home", ()), *_names(home)]
         self._ignored = {name.lower() for name in (*reading.get("ignore_apps", ()), *home)}

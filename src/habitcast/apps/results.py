@@ -9,7 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from habitcast.apps.inputs import Ints
-from habitcast.apps.protocol import Model
+from habitcast.apps.protocol import Forecaster
 from habitcast.apps.slices import SLICES
 from habitcast.metrics import calibration_error, calibration_table, resampled_interval
 
@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
     preloads: Ints
     train_seconds: float
     predict_seconds: float
-    model: Model
+    forecaster: Forecaster
 
     def hits(self, top: int) -> NDArray[np.float64]:
         """100 for each target among the first `top`, else 0 (CTR-RAD Eq. 12)."""

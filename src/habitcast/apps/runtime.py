@@ -30,7 +30,7 @@ def open_graph(graph: bytes, few_shapes: bool = False) -> onnxruntime.InferenceS
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 
-class OnnxModel:
+class OnnxNetwork:
     """The network in a model folder."""
 
     thread_safe = True

@@ -1,4 +1,4 @@
-"""Runs a model over many queries."""
+"""Runs a forecaster over many queries."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ import numpy as np
 
 from habitcast.apps.blocks import Block, blocks
 from habitcast.apps.inputs import Floats
-from habitcast.apps.protocol import Model
+from habitcast.apps.protocol import Forecaster
 from habitcast.apps.queries import Queries
 from habitcast.apps.timeline import Timeline
 from habitcast.errors import InputError
@@ -18,19 +18,21 @@ from habitcast.threads import thread_count
 T = TypeVar("T")
 
 
-def score(model: Model, timeline: Timeline, queries: Queries, reduce: Callable[[Block, Floats], T]) -> Iterator[T]:
+def score(
+    forecaster: Forecaster, timeline: Timeline, queries: Queries, reduce: Callable[[Block, Floats], T]
+) -> Iterator[T]:
     """`reduce` each block's probabilities, in which a slot that is no candidate has -1.
 
-    A model that sets `thread_safe` is given several blocks at once.
+    A forecaster that sets `thread_safe` is given several blocks at once.
     """
 
     def work(block: Block) -> T:
-        probabilities = np.where(block.candidates, model.predict(block), np.float32(-1))
+        probabilities = np.where(block.candidates, forecaster.predict(block), np.float32(-1))
         if not np.isfinite(probabilities).all():
-            raise InputError(f"{type(model).__name__} gave a probability that is not a finite number.")
+            raise InputError(f"{type(forecaster).__name__} gave a probability that is not a finite number.")
         return reduce(block, probabilities)
 
-    workers = thread_count() if getattr(model, "thread_safe", False) else 1
+    workers = thread_count() if getattr(forecaster, "thread_safe", False) else 1
     if workers == 1:
         yield from map(work, blocks(timeline, queries))
         return

@@ -5,19 +5,19 @@ from typing import Any
 
 import polars as pl
 
-from habitcast.apps.stored import Trained
+from habitcast.apps.model import Model
 from habitcast.apps.timeline import Timeline
 from habitcast.errors import InputError
 from habitcast.log.events import EventLog
-from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read_split
+from habitcast.log.options import ReadOptions, Source
+from habitcast.log.reader import read_split
 from habitcast.log.side import read_moments
 from habitcast.log.split import SplitLog
 
 
-def open_split(source: Source, options: ReadOptions, trained: Trained | None = None) -> SplitLog:
+def open_split(source: Source, options: ReadOptions, trained: Model | None = None) -> SplitLog:
     """Read the log, in the way that `trained` read its own."""
-    log = read_split(source, like=trained.facts.get("reading") if trained else None, **options)
+    log = read_split(source, like=trained.manifest.get("reading") if trained else None, **options)
     if not log.has_apps:
         raise InputError(
             f"{log.head.name} has no launch that names an app. Name the column of apps with --app, "
@@ -27,10 +27,10 @@ def open_split(source: Source, options: ReadOptions, trained: Trained | None = N
 
 
 def open_log(
-    source: Source, options: ReadOptions, merge_repeats: bool = False, trained: Trained | None = None
+    source: Source, options: ReadOptions, merge_repeats: bool = False, trained: Model | None = None
 ) -> tuple[EventLog, Timeline]:
     """`open_split`, with all the rows in memory."""
-    facts, log = trained.facts if trained else {}, open_split(source, options, trained).whole()
+    facts, log = trained.manifest if trained else {}, open_split(source, options, trained).whole()
     if merge_repeats and facts.get("merge_repeats") is False:
         raise InputError("The model was trained with repeats kept. Leave out --merge-repeats, or train with it.")
     return log, Timeline.of(log, merge_repeats or bool(facts.get("merge_repeats")))

@@ -79,7 +79,7 @@ def _cost(findings: Findings) -> pl.DataFrame:
     """Table 7."""
     names = findings.labels["method"]
     methods: list[Any] = [findings.methods[name] for name in names]
-    models: list[Any] = [findings.evaluation.outcomes[name][0].model for name in names]
+    models: list[Any] = [findings.evaluation.outcomes[name][0].forecaster for name in names]
     return findings.scores("train_seconds").with_columns(
         launches=pl.Series([len(method.targets(findings.task)) for method in methods]),
         model_mb=pl.Series([sum(map(len, model.contents().files.values())) / 1e6 for model in models]),

@@ -6,15 +6,14 @@ from typing import Any, Unpack
 import polars as pl
 
 from habitcast.apps.evaluation import Moment, SplitKind, backtest, split_log
-from habitcast.apps.methods import resolve
+from habitcast.apps.methods import METHODS
 from habitcast.apps.protocol import Method
 from habitcast.apps.source import open_log
 from habitcast.apps.study_presets import PRESETS, Findings, Preset, varying
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
-from habitcast.log.columns import key, listing
-from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source
+from habitcast.log.formats.columns import key, listing
+from habitcast.log.options import ReadOptions, Source
 from habitcast.log.side import read_table
 from habitcast.output import check_table_output, write_table
 from habitcast.settings import Settings, configure
@@ -47,7 +46,7 @@ def study(
         raise InputError("--categories goes with --preset gains only.")
     if out is not None:
         check_table_output(out, log, categories)
-    [(name, base)] = resolve([method], settings).items()
+    name, base = METHODS.one(method, settings)
     try:
         variants = [configure([base], changes)[0] for _, changes in plan.variants]
     except InputError as error:

@@ -5,17 +5,16 @@ from typing import Any, Unpack
 import polars as pl
 
 from habitcast import folder
-from habitcast.apps.methods import METHODS, resolve
+from habitcast.apps.methods import METHODS
+from habitcast.apps.model import Model
 from habitcast.apps.protocol import Method
 from habitcast.apps.source import milliseconds, open_split
-from habitcast.apps.stored import Trained
 from habitcast.apps.task import Task
 from habitcast.apps.timeline import Timeline
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
 from habitcast.log.events import EventLog
-from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source
+from habitcast.log.options import ReadOptions, Source
 from habitcast.log.split import SplitLog
 from habitcast.output import check_output
 from habitcast.settings import Settings
@@ -27,18 +26,18 @@ TRAINING_ROWS = 10_000_000
 def train(
     log: Source,
     *,
-    method: str | Method = "habit",
+    method: str | Method = METHODS.default,
     out: PathLike | None = None,
     until: Any = None,
     merge_repeats: bool = False,
     settings: Settings | None = None,
     seed: int = 0,
     **options: Unpack[ReadOptions],
-) -> Trained:
+) -> Model:
     """Fit `method` on the log, or on its rows up to and including `until`, and save it in the folder `out`."""
-    [(name, fitter)] = resolve([method], settings).items()
+    name, fitter = METHODS.one(method, settings)
     if out is not None:
-        if isinstance(method, str) and not METHODS[name].saves:
+        if name in METHODS.entries and not METHODS.entries[name].saves:
             raise InputError(f"`{name}` is a baseline for `apps evaluate` only. Train `habit` or `ctr-rad` instead.")
         check_output(out, log)
         folder.check_target(out)
@@ -46,8 +45,10 @@ def train(
     timeline = Timeline.of(events, merge_repeats)
     if not len(timeline.launch_rows):
         raise InputError(f"{events.name} has no launch to learn from. Give a longer log, or a later --until.")
-    model = fitter.fit(Task.of(timeline), seed)
-    trained = Trained.of(model, name, fitter, timeline, seed=seed, reading=events.reading, merge_repeats=merge_repeats)
+    forecaster = fitter.fit(Task.of(timeline), seed)
+    trained = Model.of(
+        forecaster, name, fitter, timeline, seed=seed, reading=events.reading, merge_repeats=merge_repeats
+    )
     if out is not None:
         trained.save(out)
     return trained

@@ -4,18 +4,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from habitcast import apps as api
+import habitcast
+from habitcast.apps.methods import METHODS
 from habitcast.cli import options
-from habitcast.cli.options import on_device
 from habitcast.cli.printing import show_json, show_table
 
 if TYPE_CHECKING:
     from habitcast.apps.results import Evaluation
 
-_METHODS = (
-    "habit, built-in, ctr-rad, ctr-rad-din, ctr-rad-bst, dnn, rnn-attention, appusage2vec, sgfnn, "
-    "mfu, mru, previous, markov or frecency"
-)
+METHOD = click.Choice(list(METHODS.entries))
 _model = click.option("--model", metavar="DIR", help="A folder made by `apps train`.")
 _merge = click.option("--merge-repeats", is_flag=True, help="Count launches of one app in a row as one.")
 
@@ -55,19 +52,19 @@ def apps() -> None:
 
 
 @apps.command()
-@click.option("--method", default="habit", show_default=True, metavar="NAME", help=f"One of {_METHODS}.")
+@click.option("--method", type=METHOD, default=METHODS.default, show_default=True)
 @click.option("--out", required=True, metavar="DIR", help="The model folder to write.")
 @click.option("--until", metavar="TIME", help="Learn only from rows up to and including this time.")
 @fitting
 @options.log
 def train(**arguments: Any) -> None:
     """Train on LOG and save a model that runs without PyTorch."""
-    trained = api.train(**on_device(arguments))
-    click.echo(f"Saved `{trained.facts['method']}` in {arguments['out']}.", err=True)
+    trained = habitcast.apps.train(**options.on_device(arguments))
+    click.echo(f"Saved `{trained.manifest['method']}` in {arguments['out']}.", err=True)
 
 
 @apps.command()
-@click.option("--method", "methods", multiple=True, metavar="NAME", help=f"Repeatable: {_METHODS}.")
+@click.option("--method", "methods", type=METHOD, multiple=True, help="Repeatable.")
 @_model
 @testing
 @click.option("--details", is_flag=True, help="Also print slices, app frequencies and preloading.")
@@ -77,7 +74,7 @@ def train(**arguments: Any) -> None:
 @options.log
 def evaluate(as_json: bool, details: bool, **arguments: Any) -> None:
     """Backtest methods on LOG: by default `habit` and the five rules."""
-    evaluation = api.evaluate(**on_device(arguments))
+    evaluation = habitcast.apps.evaluate(**options.on_device(arguments))
     if as_json:
         show_json(evaluation.to_dict())
         return
@@ -103,6 +100,6 @@ def show_evaluation(evaluation: "Evaluation") -> None:
 @options.log
 def predict(**arguments: Any) -> None:
     """Rank each user's next app. Without --model, the built-in weights are used."""
-    ranking = api.predict(**arguments)
+    ranking = habitcast.apps.predict(**arguments)
     if not arguments["out"]:
         show_table(ranking, rows=25, decimals=3)

@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+import habitcast
 from habitcast.cli import options
 from habitcast.cli.printing import show_json, show_table
 
@@ -15,9 +16,7 @@ from habitcast.cli.printing import show_json, show_table
 @options.as_json
 def inspect(log: str, as_json: bool, **reading: Any) -> None:
     """Show what was read from LOG, and what was dropped and why."""
-    from habitcast.log import summary
-
-    facts = summary.inspect(log, **reading)
+    facts = habitcast.inspect(log, **reading)
     if as_json:
         show_json(facts)
         return
@@ -30,9 +29,7 @@ def inspect(log: str, as_json: bool, **reading: Any) -> None:
 @click.option("--out", metavar="FILE", help="Write CSV or Parquet here, instead of showing the first rows.")
 def convert(log: str, out: str | None, **reading: Any) -> None:
     """Write LOG in the plain layout, sorted by user and time."""
-    from habitcast.log import plain
-
-    table = plain.convert(log, out, **reading)
+    table = habitcast.convert(log, out, **reading)
     if out is None:
         show_table(table, rows=20)
 

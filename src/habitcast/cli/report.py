@@ -46,7 +46,7 @@ def demo(out: str) -> None:
     _heading("Active days in the next 7: the recent users most at risk")
     show_table(retention.at_risk.select("user", "expected_days", "churn_probability", "reasons").head(_SHOWN_USERS))
     _heading(f"Active days in the next 7: {retention.evaluation.cases.height:,} past forecasts, error (mae) in days")
-    show_table(retention.evaluation.summary.select("method", "mae", "score", "churn_auc"))
+    show_table(retention.evaluation.scores.select("method", "mae", "score", "churn_auc"))
     click.echo(f"\nTry another command: habitcast retention predict {shlex.quote(str(made.log))} --top 20")
     click.secho(f"Open the report: {made.page.resolve().as_uri()}", bold=True)
 

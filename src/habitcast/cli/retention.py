@@ -6,15 +6,14 @@ import click
 
 import habitcast
 from habitcast.cli import options
-from habitcast.cli.options import on_device
 from habitcast.cli.printing import show_json, show_table
 from habitcast.progress import notice
-from habitcast.retention.methods import DEFAULT, METHODS, RULES
+from habitcast.retention.methods import METHODS
 
 if TYPE_CHECKING:
     from habitcast.retention import Evaluation
 
-_METHOD = click.Choice(list(METHODS))
+_METHOD = click.Choice(list(METHODS.entries))
 _SHOWN_USERS = 20
 
 
@@ -24,7 +23,7 @@ def retention() -> None:
 
 
 @retention.command()
-@click.option("--method", type=_METHOD, default=DEFAULT, show_default=True)
+@click.option("--method", type=_METHOD, default=METHODS.default, show_default=True)
 @options.profile
 @options.as_of
 @options.horizon
@@ -35,13 +34,17 @@ def retention() -> None:
 @options.log
 def train(**arguments: Any) -> None:
     """Train a model and save it."""
-    facts = habitcast.retention.train(**on_device(arguments)).facts
+    facts = habitcast.retention.train(**options.on_device(arguments)).facts
     notice(f"Saved a model of the {facts.days} days up to {facts.day_label(facts.last_day)} in {arguments['out']}.")
 
 
 @retention.command()
 @click.option(
-    "--method", "methods", type=_METHOD, multiple=True, help=f"Repeatable.  [default: {', '.join([DEFAULT, *RULES])}]"
+    "--method",
+    "methods",
+    type=_METHOD,
+    multiple=True,
+    help=f"Repeatable.  [default: {', '.join([METHODS.default, *METHODS.rules])}]",
 )
 @options.profile
 @options.as_of
@@ -55,7 +58,7 @@ def train(**arguments: Any) -> None:
 @options.log
 def evaluate(as_json: bool, stages: bool, **arguments: Any) -> None:
     """Backtest methods on the log's last weeks."""
-    evaluation = habitcast.retention.evaluate(**on_device(arguments))
+    evaluation = habitcast.retention.evaluate(**options.on_device(arguments))
     if as_json:
         show_json(evaluation.to_dict())
         return
@@ -69,7 +72,7 @@ def evaluate(as_json: bool, stages: bool, **arguments: Any) -> None:
 
 @retention.command()
 @click.option("--model", metavar="DIR", help="A saved model. Without it, one is trained on LOG first.")
-@click.option("--method", type=_METHOD, help=f"The method to train.  [default: {DEFAULT}]")
+@click.option("--method", type=_METHOD, help=f"The method to train.  [default: {METHODS.default}]")
 @options.profile
 @options.as_of
 @click.option("--horizon", type=int, help=f"{options.HORIZON_HELP}  [default: the model's, or 7]")
@@ -85,7 +88,7 @@ def evaluate(as_json: bool, stages: bool, **arguments: Any) -> None:
 @options.log
 def predict(keep: tuple[str, ...], **arguments: Any) -> None:
     """Forecast every user, or list those most worth winning back."""
-    table = habitcast.retention.predict(keep=keep or None, **on_device(arguments))
+    table = habitcast.retention.predict(keep=keep or None, **options.on_device(arguments))
     if arguments["out"]:
         notice(f"Wrote {table.height:,} forecasts to {arguments['out']}.")
         return
@@ -123,7 +126,7 @@ def _show(evaluation: "Evaluation") -> None:
     days, first = evaluation.as_of, next(iter(evaluation.runs))
     when = ", ".join(map(str, days)) if len(days) <= 5 else f"{days[0]} to {days[-1]}"
     click.echo(f"{evaluation.cases.height:,} forecasts of {evaluation.horizon} days, as of {when}\n")
-    show_table(evaluation.summary.drop("score_recent", "train_seconds", "predict_seconds"), decimals=3)
+    show_table(evaluation.scores.drop("score_recent", "train_seconds", "predict_seconds"), decimals=3)
     if evaluation.findings:
         click.echo("\n" + "\n".join(evaluation.findings))
     for title, table in (

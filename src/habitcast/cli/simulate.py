@@ -2,6 +2,7 @@
 
 import click
 
+import habitcast
 from habitcast.cli import options
 
 
@@ -17,6 +18,4 @@ def simulate(users: int, days: int, seed: int, settings: dict[str, str], out: st
 
     --set changes a size, such as launches_per_day=80, or the strength of a signal, such as headset=4 (0 is off).
     """
-    import habitcast
-
     habitcast.simulate(users, days, seed, settings, out=out)

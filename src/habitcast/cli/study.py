@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from habitcast import apps as api
+import habitcast
 from habitcast.cli import options
-from habitcast.cli.apps import fitting, testing
+from habitcast.cli.apps import METHOD, fitting, testing
 from habitcast.cli.printing import show_json, show_table
 
 _LEADING_ROWS = 5
@@ -32,7 +32,7 @@ def _values(_context: click.Context, _option: click.Parameter, given: tuple[str,
 @click.option(
     "--vary", multiple=True, callback=_values, metavar="NAME=A,B", help="Try these values of a setting (repeatable)."
 )
-@click.option("--method", default="ctr-rad", show_default=True, metavar="NAME", help="The method to study.")
+@click.option("--method", type=METHOD, default="ctr-rad", show_default=True, help="The method to study.")
 @click.option("--categories", metavar="FILE", help="A table of app,category, for --preset gains.")
 @testing
 @click.option("--out", metavar="FILE", help="Write the table as CSV or Parquet.")
@@ -41,7 +41,7 @@ def _values(_context: click.Context, _option: click.Parameter, given: tuple[str,
 @options.log
 def study(as_json: bool, **arguments: Any) -> None:
     """Backtest one method on LOG under several settings, and tabulate the results."""
-    table = api.study(**options.on_device(arguments))
+    table = habitcast.apps.study(**options.on_device(arguments))
     if as_json:
         show_json(table.to_dicts())
     elif arguments["preset"] == "gains":

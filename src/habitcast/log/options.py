@@ -1,7 +1,10 @@
-"""How a log is to be read."""
+"""What a verb takes as its log, and how that is to be read."""
 
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import Any, TypedDict
+
+#: A file, folder or glob; a Polars, pandas or Arrow table; or, where a log is meant, one that has been read already.
+Source = Any
 
 
 class ReadOptions(TypedDict, total=False):

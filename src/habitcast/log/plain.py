@@ -6,8 +6,8 @@ import polars as pl
 
 from habitcast.atomic import PathLike
 from habitcast.log import kinds
-from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read
+from habitcast.log.options import ReadOptions, Source
+from habitcast.log.reader import read
 from habitcast.output import check_table_output, write_table
 
 

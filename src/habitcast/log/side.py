@@ -8,13 +8,14 @@ from contextlib import closing
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import cells, clock
-from habitcast.log.columns import choose, listing, present, usual
+from habitcast.log.assembly.rows import parse_times
 from habitcast.log.events import EventLog
-from habitcast.log.paths import DATA_ENDING, exists
-from habitcast.log.rows import parse_times
-from habitcast.log.table import MALFORMED, Table, explained
-from habitcast.log.tables import Source, describe, open_tables
+from habitcast.log.files.opening import describe, open_tables
+from habitcast.log.files.paths import DATA_ENDING, exists
+from habitcast.log.files.table import MALFORMED, Table, explained
+from habitcast.log.formats.columns import choose, listing, present, usual
+from habitcast.log.options import Source
+from habitcast.log.values import cells, clock
 from habitcast.progress import notice
 
 _MOMENT_NAMES = ("as_of", "at", "end_date", "as_of_date", "as_of_day", "moment")

@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from habitcast.log.cells import recode
 from habitcast.log.events import EventLog
 from habitcast.log.lottery import drawn, training_share
 from habitcast.log.pieces import Local, Pieces
 from habitcast.log.side import is_moment
+from habitcast.log.values.cells import recode
 
 
 @dataclass(frozen=True)

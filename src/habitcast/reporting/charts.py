@@ -17,7 +17,7 @@ from habitcast.reporting import wording
 from habitcast.reporting.audience import WEEK, Audience
 from habitcast.reporting.next_app import METHOD, NextApp
 from habitcast.reporting.outlook import Outlook
-from habitcast.retention.methods import DEFAULT
+from habitcast.retention.methods import METHODS
 
 _OWN, _PALE, _RULE, _ALERT = "#0f766e", "#b5ded9", "#9aa5b1", "#c2410c"
 _INK, _MUTED, _LINE = "#1b2733", "#5b6876", "#e4e8ec"
@@ -83,13 +83,13 @@ def daily(axes: Axes, audience: Audience) -> None:
 
 def errors(axes: Axes, outlook: Outlook) -> None:
     """Each retention method's mean error."""
-    table = outlook.evaluation.summary.sort("mae", "method")
+    table = outlook.evaluation.scores.sort("mae", "method")
     _bars(axes, table, "mae", "{:.2f}", partial(wording.method, horizon=outlook.evaluation.horizon))
 
 
 def calibration(axes: Axes, outlook: Outlook) -> None:
     """Forecast against observed shares. A dot's area follows its number of forecasts."""
-    bins = outlook.evaluation.calibration.filter(method=DEFAULT)
+    bins = outlook.evaluation.calibration.filter(method=METHODS.default)
     axes.plot([0, 1], [0, 1], color=_RULE, linewidth=1.2, linestyle=(0, (4, 3)))
     sizes = 20 + 260 * bins["rows"].to_numpy() / bins["rows"].to_numpy().max()
     axes.scatter(bins["predicted"], bins["observed"], sizes, _OWN, edgecolors="white", zorder=3, clip_on=False)
@@ -124,7 +124,7 @@ def by_hour(axes: Axes, apps: NextApp) -> None:
 
 def _bars(axes: Axes, table: pl.DataFrame, column: str, spelling: str, label: Callable[[str], str]) -> None:
     names = table["method"].to_list()
-    colours = [_OWN if name in (DEFAULT, METHOD) else _RULE for name in names]
+    colours = [_OWN if name in (METHODS.default, METHOD) else _RULE for name in names]
     bars = axes.barh(list(map(label, names)), table[column], 0.62, color=colours)
     axes.bar_label(bars, fmt=spelling, padding=6)
     axes.invert_yaxis()

@@ -9,7 +9,7 @@ from habitcast.reporting.audience import WEEK, Audience
 from habitcast.reporting.next_app import METHOD, NextApp
 from habitcast.reporting.outlook import Outlook
 from habitcast.reporting.wording import counted, day, method, number, percent
-from habitcast.retention.methods import DEFAULT
+from habitcast.retention.methods import METHODS
 from habitcast.retention.segments import RECENT
 
 _TARGETED_PERCENT = 10
@@ -53,7 +53,7 @@ def _expected(outlook: Outlook) -> Iterator[Finding]:
 
 def _targeting(outlook: Outlook) -> Iterator[Finding]:
     for row in outlook.evaluation.targeting.to_dicts():
-        meant = (row["method"], row["riskiest_percent"]) == (DEFAULT, _TARGETED_PERCENT)
+        meant = (row["method"], row["riskiest_percent"]) == (METHODS.default, _TARGETED_PERCENT)
         if meant and row["lift"] and row["contacted"] >= _FEW_USERS:
             stayed_away = row["leavers_caught"] / row["contacted"]
             yield Finding(
@@ -67,11 +67,11 @@ def _targeting(outlook: Outlook) -> Iterator[Finding]:
 
 def _backtest(outlook: Outlook, sound: bool) -> Finding:
     evaluation = outlook.evaluation
-    errors = dict(evaluation.summary.select("method", "mae").rows())
+    errors = dict(evaluation.scores.select("method", "mae").rows())
     closest = evaluation.comparisons.sort("difference", "rule").row(0, named=True)
     rule, name = closest["rule"], method(closest["rule"], evaluation.horizon).lower()
     if closest["low"] > 0:
-        verdict = f"That is {percent(1 - errors[DEFAULT] / errors[rule])} less error."
+        verdict = f"That is {percent(1 - errors[METHODS.default] / errors[rule])} less error."
     elif closest["high"] < 0:
         verdict = f"The rule does better on this log: give retention predict --method {rule}."
     else:
@@ -79,10 +79,10 @@ def _backtest(outlook: Outlook, sound: bool) -> Finding:
     if not sound:
         verdict += " With so few forecasts, take every retention figure here as rough."
     return Finding(
-        number(errors[DEFAULT], 2),
+        number(errors[METHODS.default], 2),
         "days of error",
         f"Over {counted(evaluation.cases.height, 'past forecast')}, habitcast missed a user's number of active days by "
-        f"{errors[DEFAULT]:.2f} on average, and the best simple rule ({name}) by {errors[rule]:.2f}. {verdict}",
+        f"{errors[METHODS.default]:.2f} on average, and the best simple rule ({name}) by {errors[rule]:.2f}. {verdict}",
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from habitcast.apps.evaluation import backtest
-from habitcast.apps.methods import RULES, resolve
+from habitcast.apps.methods import METHODS
 from habitcast.apps.prediction import top_apps
 from habitcast.apps.queries import Queries
 from habitcast.apps.results import Evaluation
@@ -61,7 +61,7 @@ class NextApp:
                 f"The log is too short: a backtest needs {_FEWEST_TARGETS} launches to test on, "
                 f"and the last fifth of each user's comes to {len(split.test)}."
             )
-        evaluation = backtest(log, timeline, split, resolve([METHOD, *RULES]))
+        evaluation = backtest(log, timeline, split, METHODS.resolve([METHOD, *METHODS.rules]))
         return cls(evaluation, len(chosen), counts.height, _typical_day(evaluation, timeline, split))
 
     @property
@@ -98,7 +98,7 @@ def _typical_day(evaluation: Evaluation, timeline: Timeline, split: Split) -> pl
     )
     index = days["index"][0].to_numpy().astype(np.int64)
     guesses = (
-        top_apps(outcome.model, timeline, Queries.before(timeline, split.test[index]), _GUESSES)
+        top_apps(outcome.forecaster, timeline, Queries.before(timeline, split.test[index]), _GUESSES)
         .group_by("query")
         .agg(guesses="app", chances="probability")
     )

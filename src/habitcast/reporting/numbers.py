@@ -1,20 +1,19 @@
 """Every number in a report."""
 
-import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 from habitcast.errors import InputError
 from habitcast.log.events import EventLog
-from habitcast.log.summary import inspect
+from habitcast.log.split import SplitLog
 from habitcast.reporting.audience import Audience
 from habitcast.reporting.findings import Finding, findings
 from habitcast.reporting.next_app import NextApp
 from habitcast.reporting.outlook import Outlook
+from habitcast.reporting.summary import inspect
 from habitcast.reporting.wording import FORECASTS
-from habitcast.retention.preparing import AsOf, Profile, prepare
+from habitcast.retention.preparing import AsOf, Profile, prepare_split
 from habitcast.retention.task import HORIZON
 
 T = TypeVar("T")
@@ -52,11 +51,11 @@ class Report:
         if as_of is None and not any(day["users"] for day in facts["daily_active_users"]):
             missing["retention"] = "The log is too short: it has no complete day with any activity."
         else:
-            with _each_notice_once():
-                # Outside `attempt`, as a fault in an option is the caller's to mend and no property of the log.
-                task = prepare(log, as_of=as_of, profile=profile, horizon=horizon)
-                audience = Audience.of(task)
-                retention = attempt("retention", lambda: Outlook.of(log, task, profile, as_of, seed))
+            # Outside `attempt`, as a fault in an option is the caller's to mend and no property of the log.
+            tasks = prepare_split(SplitLog.of(log), as_of, profile, horizon)
+            task = tasks.whole()
+            audience = Audience.of(task)
+            retention = attempt("retention", lambda: Outlook.of(tasks, task, seed))
         apps = attempt("apps", lambda: NextApp.of(log, as_of, seed))
         return cls(log.source.absolute().name if log.source else "Usage log", facts, audience, retention, apps, missing)
 
@@ -68,20 +67,3 @@ class Report:
     def __repr__(self) -> str:
         missing = (f"No {FORECASTS[task]} forecast. {reason}" for task, reason in self.missing.items())
         return "\n".join([*(finding.text for finding in self.findings), *missing])
-
-
-@contextmanager
-def _each_notice_once() -> Iterator[None]:
-    """The backtest and the forecast each settle the calendar, and would each say what they left out."""
-    logger, said = logging.getLogger("habitcast"), set()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        new = record.msg not in said
-        said.add(record.msg)
-        return new
-
-    logger.addFilter(is_new)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_new)

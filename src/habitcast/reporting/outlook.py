@@ -7,21 +7,18 @@ import numpy as np
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log.events import EventLog
 from habitcast.progress import track
 from habitcast.reporting.wording import counted
-from habitcast.retention.backtest import evaluate
-from habitcast.retention.evaluation import Evaluation
-from habitcast.retention.methods import DEFAULT, resolve
+from habitcast.retention.evaluation import backtest
+from habitcast.retention.methods import METHODS
 from habitcast.retention.model import Model
-from habitcast.retention.predicting import forecast_table
-from habitcast.retention.preparing import AsOf, Profile
+from habitcast.retention.prediction import forecast_table
+from habitcast.retention.results import Evaluation
 from habitcast.retention.segments import RECENT, SEGMENTS
-from habitcast.retention.task import Task
+from habitcast.retention.split import SplitTask
+from habitcast.retention.task import LEAD_DAYS, Task
 
 _LISTED_USERS = 10
-#: A backtest needs a horizon to test on, one to learn from, and this many days before that.
-_LEAD_DAYS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,20 +32,19 @@ class Outlook:
     at_risk: pl.DataFrame
 
     @classmethod
-    def of(cls, log: EventLog, task: Task, profile: Profile, as_of: AsOf, seed: int) -> Self:
-        """Backtest the default method, then train it on all of `task`."""
+    def of(cls, tasks: SplitTask, task: Task, seed: int) -> Self:
+        """Backtest the default method, then train it. `task` is `tasks` in one piece."""
         if len(task.scored) == 1:
             raise InputError("The log has one user, and a backtest of who comes back needs many to compare.")
         days, horizon = task.facts.days, task.facts.horizon
-        if days < (needed := 2 * horizon + _LEAD_DAYS):
+        if days < (needed := 2 * horizon + LEAD_DAYS):
             raise InputError(
                 f"The log is too short: it has {counted(days, 'complete day')}, and to learn a forecast of "
                 f"{counted(horizon, 'day')} and then test it takes {needed}. "
                 "Give a longer log, or a shorter --horizon."
             )
-        evaluation = evaluate(log, profile=profile, as_of=as_of, horizon=horizon, seed=seed)
-        method = resolve([DEFAULT])[DEFAULT]
-        model = Model.of(method, method.fit(task, seed), task, log.reading, seed)
+        evaluation = backtest(task, METHODS.resolve([METHODS.default, *METHODS.rules]), seed=seed)
+        model = Model.fit(METHODS.one(METHODS.default)[1], tasks, seed)
         forecasts = pl.concat([model.score(batch) for batch in track(list(task.batches()), "Forecasting")])
         riskiest = (
             forecasts.with_row_index().filter(RECENT).sort("churn_probability", descending=True, maintain_order=True)

@@ -7,13 +7,13 @@ import jinja2
 
 from habitcast.atomic import PathLike, replacing
 from habitcast.errors import InputError
-from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read
+from habitcast.log.options import ReadOptions, Source
+from habitcast.log.reader import read
 from habitcast.output import check_output
 from habitcast.reporting import charts, wording
 from habitcast.reporting.next_app import METHOD
 from habitcast.reporting.numbers import Report
-from habitcast.retention.methods import DEFAULT
+from habitcast.retention.methods import METHODS
 from habitcast.retention.preparing import AsOf, Profile
 from habitcast.retention.task import HORIZON
 
@@ -50,6 +50,6 @@ def write_page(numbers: Report, out: PathLike) -> None:
     )
     templates.filters |= {f.__name__: f for f in (wording.number, wording.percent, wording.counted, wording.day)}
     templates.globals |= {"charts": charts, "wording": wording}
-    page = templates.get_template("page.html").render(report=numbers, RETENTION=DEFAULT, APPS=METHOD)
+    page = templates.get_template("page.html").render(report=numbers, RETENTION=METHODS.default, APPS=METHOD)
     with replacing(out) as draft:
         draft.write_bytes(page.encode(errors="replace"))

@@ -5,30 +5,31 @@ from typing import TYPE_CHECKING
 from habitcast.lazy import exports
 
 if TYPE_CHECKING:
-    from habitcast.retention.backtest import evaluate
     from habitcast.retention.checking import Check, check
-    from habitcast.retention.evaluation import Evaluation
-    from habitcast.retention.methods.base import Forecast, Forecaster, Method
-    from habitcast.retention.model import Model, train
+    from habitcast.retention.evaluation import evaluate
+    from habitcast.retention.model import Model
     from habitcast.retention.mvtest import mv_test
-    from habitcast.retention.predicting import predict
+    from habitcast.retention.prediction import predict
+    from habitcast.retention.protocol import Forecast, Forecaster, Method
+    from habitcast.retention.results import Evaluation
     from habitcast.retention.task import Task
+    from habitcast.retention.training import train
 else:
     __getattr__ = exports(
         __name__,
         {
             "Check": "checking",
-            "Evaluation": "evaluation",
-            "Forecast": "methods.base",
-            "Forecaster": "methods.base",
-            "Method": "methods.base",
+            "Evaluation": "results",
+            "Forecast": "protocol",
+            "Forecaster": "protocol",
+            "Method": "protocol",
             "Model": "model",
             "Task": "task",
             "check": "checking",
-            "evaluate": "backtest",
+            "evaluate": "evaluation",
             "mv_test": "mvtest",
-            "predict": "predicting",
-            "train": "model",
+            "predict": "prediction",
+            "train": "training",
         },
     )
 

@@ -6,7 +6,7 @@ import polars as pl
 from habitcast.errors import InputError
 from habitcast.retention.activity import Array
 from habitcast.retention.distribution import around, narrowest_range
-from habitcast.retention.methods.base import Forecaster
+from habitcast.retention.protocol import Forecaster
 from habitcast.retention.task import Task
 
 #: What every method's answer has, and all that the evaluator keeps of it.

@@ -11,15 +11,15 @@ import polars as pl
 
 from habitcast.errors import InputError
 from habitcast.log.events import EventLog
-from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read_split
+from habitcast.log.options import ReadOptions, Source
+from habitcast.log.reader import read_split
 from habitcast.log.side import read_days, read_table
 from habitcast.progress import notice
 from habitcast.retention.activity import Rows
 from habitcast.retention.answers import CORE
-from habitcast.retention.backtest import outcomes
-from habitcast.retention.evaluation import Evaluation, Run
+from habitcast.retention.evaluation import outcomes
 from habitcast.retention.preparing import prepare
+from habitcast.retention.results import Evaluation, Run
 
 NAME = "forecasts"
 #: The calibration error, and the error in total active days, that call for training again, beyond what chance gives.
@@ -100,7 +100,7 @@ def _faults(evaluation: Evaluation) -> list[str]:
     faults = [
         finding for finding, high in zip(evaluation.findings, evaluation.comparisons["high"], strict=True) if high < 0
     ]
-    error = evaluation.summary["calibration_error"].item()
+    error = evaluation.scores["calibration_error"].item()
     # Ten bins of perfectly honest probabilities still show an error of up to about this much.
     if error > _MISCALIBRATED + 1.2 / math.sqrt(rows.height):
         faults.append(f"Churn probabilities were off by {error:.3f} on average.")

@@ -1,8 +1,8 @@
-"""A trained retention model: training it, saving it, and forecasting a batch of users with it."""
+"""A retention model with what it remembers of its training log."""
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,19 +10,14 @@ import polars as pl
 from habitcast import folder
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
-from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read_split
-from habitcast.output import check_output
 from habitcast.progress import notice
 from habitcast.retention.answers import CORE, answer
-from habitcast.retention.methods import DEFAULT, registered_name, resolve
-from habitcast.retention.methods.base import Forecaster, Method
-from habitcast.retention.preparing import AsOf, Profile, prepare_split
+from habitcast.retention.methods import METHODS
+from habitcast.retention.protocol import Forecaster, Method
 from habitcast.retention.sampling import some_users
 from habitcast.retention.segments import standing
 from habitcast.retention.split import SplitTask
-from habitcast.retention.task import HORIZON, Facts, Task
-from habitcast.settings import Settings
+from habitcast.retention.task import Facts, Task
 
 _TASK = "retention"
 _REFERENCE_USERS, _QUANTILES = 20_000, 500
@@ -47,21 +42,18 @@ class Model:
     def fit(cls, method: Method, tasks: SplitTask, seed: int) -> "Model":
         """Train on a log of any size."""
         task = tasks.sample(seed)
-        return cls.of(method, method.fit(task, seed), task, tasks.reading, seed)
-
-    @classmethod
-    def of(cls, method: Method, forecaster: Forecaster, task: Task, reading: dict[str, Any], seed: int) -> "Model":
-        """Complete a fit. Every user seen in `task`, scored or not, stands for the population in risk percentiles."""
+        forecaster = method.fit(task, seed)
+        # Every user seen, scored or not, stands for the population in risk percentiles.
         everyone = dataclasses.replace(task, scored=task.activity.seen)
         churn = answer(forecaster, some_users(everyone, _REFERENCE_USERS, seed))[0]["churn_probability"].to_numpy()
         quantiles = np.quantile(churn, (np.arange(_QUANTILES) + 0.5) / _QUANTILES, method="inverted_cdf")
         schema = {} if task.profile is None or method.is_rule else task.profile.schema
         profile = {name: dtype.is_numeric() for name, dtype in schema.items()}
-        return cls(method, forecaster, task.facts, reading, profile, quantiles.tolist())
+        return cls(method, forecaster, task.facts, tasks.reading, profile, quantiles.tolist())
 
     def save(self, out: PathLike) -> None:
         """Write the model's folder."""
-        if (name := registered_name(self.method)) is None:
+        if (name := METHODS.name_of(self.method)) is None:
             raise InputError(f"{type(self.method).__name__} is not a registered method, so it could not be loaded.")
         manifest = {
             "method": name,
@@ -76,11 +68,13 @@ class Model:
         folder.save(out, _TASK, manifest, self.forecaster.files())
 
     @classmethod
-    def load(cls, path: PathLike) -> "Model":
-        """Read a folder that `save` wrote."""
-        saved = folder.load(path, _TASK)
+    def load(cls, model: "PathLike | Model") -> "Model":
+        """A model, or the folder that its `save` wrote."""
+        if isinstance(model, Model):
+            return model
+        saved = folder.load(model, _TASK)
         manifest = saved.manifest
-        (method,) = resolve([manifest["method"]], manifest["settings"]).values()
+        _, method = METHODS.one(manifest["method"], manifest["settings"])
         facts = Facts(**{**manifest["facts"], "outages": tuple(manifest["facts"]["outages"])})
         remembered = (manifest[key] for key in ("reading", "profile", "risk_quantiles"))
         return cls(method, method.load(saved.files), facts, *remembered)
@@ -97,11 +91,6 @@ class Model:
             raise InputError(
                 f"The log has {facts.days} complete days, and the model reads the last {self.history}: everyone would "
                 "look new. Give the earlier days too, such as the whole folder of shards."
-            )
-        if facts.clock != self.facts.clock and not self.method.is_rule:
-            raise InputError(
-                f"The model learned from a log whose times are each a {self.facts.clock}, and here each is a "
-                f"{facts.clock}. Export the log as before, or train again."
             )
         if self.facts.amounts and not facts.amounts and not self.method.is_rule:
             raise InputError("The model learned from amounts, and the log has none. Name their column with --amount.")
@@ -138,29 +127,6 @@ class Model:
             pl.lit(task.facts.horizon, pl.Int8).alias("horizon"),
             *answers.columns[len(CORE) :],
         )
-
-
-def train(
-    log: Source,
-    *,
-    method: str | Method = DEFAULT,
-    profile: Profile = None,
-    as_of: AsOf = None,
-    horizon: int = HORIZON,
-    settings: Settings | None = None,
-    seed: int = 0,
-    out: PathLike | None = None,
-    **options: Unpack[ReadOptions],
-) -> Model:
-    """Train on everything known on the as-of day, and save the model to the folder `out` if one is given."""
-    (chosen,) = resolve([method], settings).values()
-    if out is not None:
-        check_output(out, log, profile, as_of)
-        folder.check_target(out)
-    model = Model.fit(chosen, prepare_split(read_split(log, **options), as_of, profile, horizon), seed)
-    if out is not None:
-        model.save(out)
-    return model
 
 
 def _as_trained(column: pl.Series, numeric: bool) -> pl.Series:

@@ -7,9 +7,9 @@ import polars as pl
 import polars.selectors as cs
 
 from habitcast.errors import InputError
-from habitcast.log.columns import listing
+from habitcast.log.formats.columns import listing
+from habitcast.log.options import Source
 from habitcast.log.side import read_table
-from habitcast.log.tables import Source
 from habitcast.retention.activity import Array
 
 _MOST_CLASSES = 100

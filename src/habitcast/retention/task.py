@@ -12,6 +12,8 @@ from habitcast.log.events import Clock
 from habitcast.retention.activity import NEVER, Activity, Array, Rows
 
 HORIZON, LONGEST_HORIZON = 7, 30
+#: The default method trains on a log of a horizon and this many days before it.
+LEAD_DAYS = 3
 
 
 @dataclass(frozen=True)

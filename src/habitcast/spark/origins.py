@@ -10,14 +10,14 @@ from pyspark.sql import DataFrame, SparkSession
 
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
-from habitcast.log import rows
+from habitcast.log.assembly import rows
+from habitcast.log.assembly.export import Batch, Export, Origin
+from habitcast.log.assembly.rows import Part
+from habitcast.log.files.table import Table, explained
 from habitcast.log.pieces import Local, Pieces
-from habitcast.log.reader import Batch, Export, Origin
-from habitcast.log.rows import Part
-from habitcast.log.table import Table, explained
 from habitcast.spark.cluster import PACKED, Distributed, pack
 
-#: As many rows as `formats.fits` looks at.
+#: As many rows as `layouts.fits` looks at.
 _FIRST_ROWS = 200
 
 

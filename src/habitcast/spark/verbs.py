@@ -6,22 +6,20 @@ from pyspark.sql import DataFrame
 
 from habitcast import apps, retention
 from habitcast.apps.prediction import REQUEST, rankings
-from habitcast.apps.stored import Trained
 from habitcast.atomic import PathLike
 from habitcast.log.options import ReadOptions
-from habitcast.retention.model import Model
-from habitcast.retention.predicting import forecasts, task_for
+from habitcast.retention.prediction import forecasts, task_for
 from habitcast.retention.preparing import AsOf, Profile
 from habitcast.spark.cluster import to_spark
 from habitcast.spark.origins import origin
 
 
-def train_apps(log: DataFrame | PathLike, **arguments: Any) -> Trained:
+def train_apps(log: DataFrame | PathLike, **arguments: Any) -> apps.Model:
     """`apps.train`, with its keywords. The executors draw a bounded sample of users, and the driver fits on it."""
     return apps.train(origin(log), **arguments)
 
 
-def train_retention(log: DataFrame | PathLike, **arguments: Any) -> Model:
+def train_retention(log: DataFrame | PathLike, **arguments: Any) -> retention.Model:
     """`retention.train`, with its keywords. The executors draw a bounded sample of users, and the driver fits on it."""
     return retention.train(origin(log), **arguments)
 
@@ -29,7 +27,7 @@ def train_retention(log: DataFrame | PathLike, **arguments: Any) -> Model:
 def predict_apps(
     log: DataFrame | PathLike,
     *,
-    model: PathLike | Trained | None = None,
+    model: PathLike | apps.Model | None = None,
     at: Any = None,
     top: int = 5,
     **options: Unpack[ReadOptions],
@@ -41,11 +39,11 @@ def predict_apps(
 def predict_retention(
     log: DataFrame | PathLike,
     *,
-    model: Model | PathLike,
+    model: retention.Model | PathLike,
     profile: Profile = None,
     as_of: AsOf = None,
     **options: Unpack[ReadOptions],
 ) -> DataFrame:
     """The rows of `retention.predict` for every user."""
-    trained = model if isinstance(model, Model) else Model.load(model)
+    trained = retention.Model.load(model)
     return to_spark(forecasts(trained, task_for(trained, origin(log), as_of, profile, options)))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from habitcast import folder
-from habitcast.apps.runtime import BUILT_IN, OnnxModel
+from habitcast.apps.runtime import BUILT_IN, OnnxNetwork
 from habitcast.apps.task import Task
 
 
@@ -11,5 +11,5 @@ from habitcast.apps.task import Task
 class BuiltIn:
     """Learns nothing from the log, so it needs no PyTorch and no history."""
 
-    def fit(self, task: Task, seed: int) -> OnnxModel:
-        return OnnxModel(folder.load(BUILT_IN, "apps"))
+    def fit(self, task: Task, seed: int) -> OnnxNetwork:
+        return OnnxNetwork(folder.load(BUILT_IN, "apps"))

@@ -31,18 +31,18 @@ class Rule(ABC):
         """[U, Q, C]: each slot's place in the order, from 0."""
         return _places(block, self.scores(block))
 
-    def fit(self, task: Task, seed: int) -> "RuleModel":
+    def fit(self, task: Task, seed: int) -> "FittedRule":
         targets = task.sample(task.valid, _FITTED_TARGETS, np.random.default_rng(seed))
         slot = task.timeline.launched("slot")[targets]
         hits = np.zeros(_FITTED_PLACES, np.int64)
         for block in blocks(task.timeline, Queries.before(task.timeline, targets)):
             right = block.holds(slot) & block.real[..., None]
             hits += np.bincount(self.places(block)[right], minlength=_FITTED_PLACES)[:_FITTED_PLACES]
-        return RuleModel(self, sorted(hits.tolist(), reverse=True), len(targets))
+        return FittedRule(self, sorted(hits.tolist(), reverse=True), len(targets))
 
 
 @dataclass(frozen=True)
-class RuleModel:
+class FittedRule:
     """A rule, and how many of `targets` launches each of its first places caught."""
 
     rule: Rule

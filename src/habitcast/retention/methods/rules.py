@@ -8,7 +8,7 @@ import numpy as np
 
 from habitcast.retention.activity import Array, Rows
 from habitcast.retention.distribution import Levels
-from habitcast.retention.methods.base import Forecast, Forecaster, Method
+from habitcast.retention.protocol import Forecast, Forecaster, Method
 from habitcast.retention.sampling import draw
 from habitcast.retention.task import Task
 

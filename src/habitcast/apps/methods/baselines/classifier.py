@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from habitcast.apps import trainer
 from habitcast.apps.blocks import Block
 from habitcast.apps.inputs import HOUR_MS, NONE, Floats, Ints
+from habitcast.apps.neural import trainer
 from habitcast.apps.queries import Queries
 from habitcast.apps.task import Task
 from habitcast.apps.timeline import Timeline
@@ -88,13 +88,13 @@ class Baseline(trainer.Training):
         """The untrained network."""
         raise NotImplementedError
 
-    def fit(self, task: Task, seed: int) -> "ClassifierModel":
+    def fit(self, task: Task, seed: int) -> "FittedClassifier":
         task.check_size()
         lesson = _Lesson(self, task, seed)
         timeline = task.timeline
         new = timeline.column("opens")[timeline.launch_rows[task.valid]]
         covered = float(1 - new.sum() / (len(new) + 1))
-        return ClassifierModel(self, lesson.names, trainer.fit(lesson, self, seed), covered)
+        return FittedClassifier(self, lesson.names, trainer.fit(lesson, self, seed), covered)
 
     def samples(self, names: Names, timeline: Timeline, queries: Queries, index: Ints) -> Samples:
         """The inputs of the queries `index`."""
@@ -111,7 +111,7 @@ class Baseline(trainer.Training):
 
 
 @dataclass(frozen=True, eq=False)
-class ClassifierModel:
+class FittedClassifier:
     """The candidates share `covered`: how many validation launches were of an app that the user already had."""
 
     method: Baseline

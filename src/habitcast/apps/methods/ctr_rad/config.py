@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from habitcast.apps.trainer import Training
+from habitcast.apps.neural.trainer import Training
 from habitcast.settings import setting
 
 

@@ -11,7 +11,7 @@ from habitcast.apps.blocks import blocks
 from habitcast.apps.inputs import MAX_APPS, NONE, Ints, Vocabulary
 from habitcast.apps.methods.ctr_rad.config import Config
 from habitcast.apps.methods.ctr_rad.features import Features, Pairs, describe, pair
-from habitcast.apps.network import tensors
+from habitcast.apps.neural.network import tensors
 from habitcast.apps.queries import Queries
 from habitcast.apps.timeline import Timeline
 

@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from habitcast.apps import trainer
 from habitcast.apps.blocks import blocks
 from habitcast.apps.inputs import DAY_MS, Ints, Vocabulary
 from habitcast.apps.methods.ctr_rad.config import Config
 from habitcast.apps.methods.ctr_rad.encoders import Bst, Dien, Din, Encoder
 from habitcast.apps.methods.ctr_rad.examples import Batch, Examples, keep_chance
 from habitcast.apps.methods.ctr_rad.network import ClickModel, CtrNetwork
-from habitcast.apps.network import NetworkModel, tensors
+from habitcast.apps.neural import trainer
+from habitcast.apps.neural.network import FittedNetwork, tensors
 from habitcast.apps.queries import Queries
 from habitcast.apps.task import Task
 from habitcast.errors import InputError
@@ -50,11 +50,11 @@ class ClickMethod(Config):
         """The samples, and the network that learns them."""
         return ClickLesson(self, task, seed)
 
-    def fit(self, task: Task, seed: int) -> NetworkModel:
+    def fit(self, task: Task, seed: int) -> FittedNetwork:
         lesson = self.lesson(task, seed)
         network = CtrNetwork(self, trainer.fit(lesson, self, seed)).to(self.device).eval()
         _calibrate(network, task, lesson.vocabulary, seed)
-        return NetworkModel(network, lesson.vocabulary)
+        return FittedNetwork(network, lesson.vocabulary)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from habitcast.apps.blocks import blocks
 from habitcast.apps.inputs import Ints
 from habitcast.apps.methods.habit.features import Describe, Features
 from habitcast.apps.methods.habit.network import Scorer
-from habitcast.apps.network import ABSENT, tensors
+from habitcast.apps.neural.network import ABSENT, tensors
 from habitcast.apps.queries import Queries
 from habitcast.apps.timeline import Timeline
 

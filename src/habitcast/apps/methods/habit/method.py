@@ -9,10 +9,10 @@ import torch
 from torch import Tensor
 
 from habitcast import folder
-from habitcast.apps import trainer
 from habitcast.apps.methods.habit.examples import Examples, examples
 from habitcast.apps.methods.habit.network import HabitNetwork, Scorer
-from habitcast.apps.network import NetworkModel
+from habitcast.apps.neural import trainer
+from habitcast.apps.neural.network import FittedNetwork
 from habitcast.apps.runtime import BUILT_IN
 from habitcast.apps.task import Task
 from habitcast.errors import InputError
@@ -34,7 +34,7 @@ class Habit(trainer.Training):
     sample: int = setting(100_000, low=100)
     start: str = setting("built-in", choices=("built-in", "scratch"))
 
-    def fit(self, task: Task, seed: int) -> NetworkModel:
+    def fit(self, task: Task, seed: int) -> FittedNetwork:
         task.check_size()
         rng = np.random.default_rng(seed)
         train, valid = (
@@ -43,12 +43,12 @@ class Habit(trainer.Training):
         )
         return self.learn(train, valid, seed)
 
-    def learn(self, train: Examples, valid: Examples, seed: int) -> NetworkModel:
+    def learn(self, train: Examples, valid: Examples, seed: int) -> FittedNetwork:
         """Fit on examples that are ready, which may come from several logs."""
         scorer = trainer.fit(_Lesson(self, train, valid), self, seed, pretrained=self.start == "built-in")
         stream = io.BytesIO()
         np.savez(stream, allow_pickle=False, **{name: t.cpu().numpy() for name, t in scorer.state_dict().items()})
-        return NetworkModel(HabitNetwork(scorer).to(self.device).eval(), files={WEIGHTS: stream.getvalue()})
+        return FittedNetwork(HabitNetwork(scorer).to(self.device).eval(), files={WEIGHTS: stream.getvalue()})
 
 
 @dataclass(frozen=True)

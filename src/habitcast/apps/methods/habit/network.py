@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from habitcast.apps.inputs import CANDIDATE
 from habitcast.apps.methods.habit.features import APP_FEATURES, QUERY_FEATURES, SPREAD, Describe, Features
-from habitcast.apps.network import ABSENT
+from habitcast.apps.neural.network import ABSENT
 
 
 class Scorer(nn.Module):

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from habitcast.retention.activity import Array
-from habitcast.retention.methods.base import Explanation
 from habitcast.retention.methods.habit.features import WINDOW
 from habitcast.retention.methods.habit.profile import PREFIX
+from habitcast.retention.protocol import Explanation
 
 
 class Attribution:

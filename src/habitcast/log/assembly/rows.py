@@ -8,12 +8,13 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import cells, clock, pieces, times
-from habitcast.log.columns import key
-from habitcast.log.formats import Format
-from habitcast.log.phones import OTHER
-from habitcast.log.roles import Roles
-from habitcast.log.table import MALFORMED, Table
+from habitcast.log import pieces
+from habitcast.log.files.table import MALFORMED, Table
+from habitcast.log.formats.columns import key
+from habitcast.log.formats.layouts import Format
+from habitcast.log.formats.phones import OTHER
+from habitcast.log.formats.roles import Roles
+from habitcast.log.values import cells, clock, times
 
 #: Reasons for which a row is dropped here.
 UNREADABLE, NO_TIME, OTHER_KIND = "unreadable", "with no time", "neither a launch nor context"

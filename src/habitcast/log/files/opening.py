@@ -11,14 +11,12 @@ from typing import Any
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import dumps, grids, records
-from habitcast.log.paths import find
-from habitcast.log.table import Table, distinct, explained, flatten
-from habitcast.log.unpack import DAMAGE, MIB, Unpacker, head, scratch
+from habitcast.log.files import dumps, grids, records
+from habitcast.log.files.paths import find
+from habitcast.log.files.table import Table, distinct, explained, flatten
+from habitcast.log.files.unpack import DAMAGE, MIB, Unpacker, head, scratch
+from habitcast.log.options import Source
 from habitcast.progress import track
-
-#: A file, folder or glob; or a Polars, pandas or Arrow table.
-Source = Any
 
 
 def describe(source: Source) -> tuple[str, tuple[Path, ...]]:

@@ -9,7 +9,6 @@ import polars as pl
 
 from habitcast.retention.activity import Array
 from habitcast.retention.task import Task
-from habitcast.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,6 @@ class Forecaster(ABC):
 class Method(ABC):
     """A way to forecast. Make it a frozen dataclass, and its fields are the settings that `--set` changes."""
 
-    #: Settings under which it fits in a moment and still finds a strong signal. The contract tests use them.
-    tiny: ClassVar[Settings] = {}
     #: A rule reads active days only, so its saved model asks for no amounts or profile.
     is_rule: ClassVar[bool] = False
 

@@ -11,15 +11,16 @@ from typing import Any
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import activity, cells, clock, repeats
-from habitcast.log.draft import Draft, EmptiedError
+from habitcast.log.assembly import activity, repeats
+from habitcast.log.assembly.draft import Draft, EmptiedError
+from habitcast.log.assembly.plan import Plan
+from habitcast.log.assembly.rows import IDS, UNREADABLE
 from habitcast.log.events import EventLog
+from habitcast.log.formats.roles import KEEP
 from habitcast.log.pieces import Pieces
-from habitcast.log.plan import Plan
-from habitcast.log.roles import KEEP
-from habitcast.log.rows import IDS, UNREADABLE
 from habitcast.log.split import SplitLog, by_range
-from habitcast.log.times import DAY_FIRST, MONTH_FIRST
+from habitcast.log.values import cells, clock
+from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
 
 #: The rows of some users, as the batches gave them.
 Group = list[pl.DataFrame]

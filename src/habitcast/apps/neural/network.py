@@ -14,9 +14,9 @@ from torch import Tensor, nn
 
 from habitcast.apps.blocks import Block
 from habitcast.apps.inputs import AXES, FIELDS, MAX_APPS, STEP, WINDOW, Floats, Inputs, Vocabulary
+from habitcast.apps.neural.vectors import SAVED_SIZES, invent
 from habitcast.apps.protocol import Contents
 from habitcast.apps.runtime import GRAPH, VECTORS, VOCABULARY, open_graph
-from habitcast.apps.vectors import SAVED_SIZES, invent
 
 OPSET = 18
 TOLERANCE = 1e-4
@@ -30,7 +30,7 @@ def tensors(inputs: Inputs, device: torch.device | str = "cpu") -> tuple[Tensor,
 
 
 @dataclass(frozen=True, eq=False)
-class NetworkModel:
+class FittedNetwork:
     """`network(launches, queries, apps)` gives [U, Q, C] probabilities. `files` are saved beside its export."""
 
     network: nn.Module

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log.escape import restore
+from habitcast.log.values.escape import restore
 
 #: How databases and spreadsheets write a missing id. `NA`, `None` and `null` can be real ones.
 _NO_ID = ["", "NULL", "\\N", "#N/A", "<NA>", "(not set)"]

@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import dumps
-from habitcast.log.table import MALFORMED, Table, flatten
-from habitcast.log.unpack import MAX_LINE, MIB, check_lines, scratch
+from habitcast.log.files import dumps
+from habitcast.log.files.table import MALFORMED, Table, flatten
+from habitcast.log.files.unpack import MAX_LINE, MIB, check_lines, scratch
 
 JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
 _MAX_DOCUMENT = 1024 * MIB

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from habitcast.errors import InputError
-from habitcast.log.paths import is_data, natural
+from habitcast.log.files.paths import is_data, natural
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from habitcast.errors import InputError
-from habitcast.log.columns import USUAL, key
 from habitcast.log.events import EventLog
+from habitcast.log.formats.columns import USUAL, key
 from habitcast.log.options import ReadOptions
-from habitcast.log.zones import find_zone
+from habitcast.log.values.zones import find_zone
 
 #: The choices that change what a log means, so that a model must be scored as it was trained; and their defaults.
 BINDING: dict[str, Any] = {"timezone": "UTC", "activity": [], "not_activity": [], "ignore_apps": [], "home": []}

@@ -12,9 +12,9 @@ from pathlib import Path
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log.columns import USUAL, key, usual
-from habitcast.log.table import MALFORMED, Table, distinct, explained
-from habitcast.log.unpack import check_lines, scratch
+from habitcast.log.files.table import MALFORMED, Table, distinct, explained
+from habitcast.log.files.unpack import check_lines, scratch
+from habitcast.log.formats.columns import USUAL, key, usual
 
 Row = Sequence[str | None]
 

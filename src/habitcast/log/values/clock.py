@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log.times import DATE, DAY, DAY_FIRST, MONTH_FIRST, TIME, UTC
-from habitcast.log.zones import EARLIEST, LATEST
+from habitcast.log.values.times import DATE, DAY, DAY_FIRST, MONTH_FIRST, TIME, UTC
+from habitcast.log.values.zones import EARLIEST, LATEST
 
 _TIME = pl.col("time")
 

@@ -6,11 +6,11 @@ import polars as pl
 
 from habitcast.log.calendar import Calendar, add_counts, count_days, settle
 from habitcast.log.events import EventLog
-from habitcast.log.options import ReadOptions
-from habitcast.log.reader import Source, read_split
+from habitcast.log.options import ReadOptions, Source
+from habitcast.log.reader import read_split
+from habitcast.retention.task import HORIZON, LEAD_DAYS
 
-#: A retention model learns from a day of history and the week that followed it.
-_DAYS_TO_TRAIN = 8
+_DAYS_TO_TRAIN = HORIZON + LEAD_DAYS
 
 
 def inspect(source: Source, **options: Unpack[ReadOptions]) -> dict[str, Any]:

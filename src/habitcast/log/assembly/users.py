@@ -6,9 +6,9 @@ from itertools import takewhile
 from pathlib import PurePath
 
 from habitcast.errors import InputError
-from habitcast.log.formats import Format
-from habitcast.log.paths import DATA_ENDING
-from habitcast.log.rows import Part, id_role
+from habitcast.log.assembly.rows import Part, id_role
+from habitcast.log.files.paths import DATA_ENDING
+from habitcast.log.formats.layouts import Format
 
 #: The share of identified rows that an id column must cover.
 _NEARLY_ALL = 0.9

@@ -8,8 +8,8 @@ import polars as pl
 
 from habitcast.errors import InputError
 from habitcast.log import kinds
-from habitcast.log.table import Table
-from habitcast.log.unpack import check_lines
+from habitcast.log.files.table import Table
+from habitcast.log.files.unpack import check_lines
 
 DUMPSYS = re.compile(r"^[ \t]*time=.{1,40} type=\w+ +package=|\A\s*user=\d+\s", re.MULTILINE)
 

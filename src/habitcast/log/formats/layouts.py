@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import phones
-from habitcast.log.columns import present, usual
-from habitcast.log.table import Table
+from habitcast.log.files.table import Table
+from habitcast.log.formats import phones
+from habitcast.log.formats.columns import present, usual
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,10 @@ import polars as pl
 
 from habitcast import folder
 from habitcast.apps.inputs import Ints
-from habitcast.apps.methods import resolve
-from habitcast.apps.methods.rules import Rule, RuleModel
-from habitcast.apps.protocol import Method, Model, Savable
-from habitcast.apps.runtime import BUILT_IN, GRAPH, OnnxModel
+from habitcast.apps.methods import METHODS
+from habitcast.apps.methods.rules import FittedRule, Rule
+from habitcast.apps.protocol import Forecaster, Method, Savable
+from habitcast.apps.runtime import BUILT_IN, GRAPH, OnnxNetwork
 from habitcast.apps.timeline import Timeline
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
@@ -24,42 +24,42 @@ _NOTHING = np.zeros((0, 2), np.int64)
 
 
 @dataclass(frozen=True, eq=False)
-class Trained:
+class Model:
     """What `train` returns and a model folder holds. `predict` and `evaluate` take either as `model`."""
 
-    model: Model
+    forecaster: Forecaster
     #: The manifest's `method`, `settings`, `reading`, `merge_repeats` and `trained_until`.
-    facts: dict[str, Any]
+    manifest: dict[str, Any]
     #: [users, 2]: a hash of each training user's id, and the time of their last training row.
     learned: Ints
 
     @classmethod
-    def of(cls, model: Model, name: str, method: Method, timeline: Timeline | None, **facts: Any) -> Self:
-        """Record that `model` was fitted by `method`, on `timeline` if it learned from one."""
+    def of(cls, forecaster: Forecaster, name: str, method: Method, timeline: Timeline | None, **facts: Any) -> Self:
+        """Record that `forecaster` was fitted by `method`, on `timeline` if it learned from one."""
         settings: dict[str, Any] = asdict(method) if is_dataclass(method) and not isinstance(method, type) else {}
         learned, until = _NOTHING, None
         if timeline is not None:
             ends = timeline.rows.group_by("user", maintain_order=True).agg(pl.col("time").max())
             learned = np.stack([_hashes(timeline.users.gather(ends["user"])), ends["time"].to_numpy()], axis=1)
             until = f"{np.datetime64(int(learned[:, 1].max()), 'ms')}Z"
-        return cls(model, {"method": name, "settings": settings, "trained_until": until, **facts}, learned)
+        return cls(forecaster, {"method": name, "settings": settings, "trained_until": until, **facts}, learned)
 
     @classmethod
-    def load(cls, model: "PathLike | Trained | None") -> "Trained":
+    def load(cls, model: "PathLike | Model | None") -> "Model":
         """A model folder, or the built-in weights for `None`."""
-        if isinstance(model, Trained):
+        if isinstance(model, Model):
             return model
         return cls._restore(folder.load(BUILT_IN if model is None else model, "apps"))
 
     @classmethod
-    def _restore(cls, saved: folder.Saved) -> "Trained":
+    def _restore(cls, saved: folder.Saved) -> "Model":
         facts = saved.manifest
         learned = np.load(io.BytesIO(saved.files[LEARNED]), allow_pickle=False)
         if GRAPH in saved.files:
-            return cls(OnnxModel(saved), facts, learned)
-        rule = resolve([facts["method"]], facts["settings"])[facts["method"]]
+            return cls(OnnxNetwork(saved), facts, learned)
+        rule = METHODS.one(facts["method"], facts["settings"])[1]
         assert isinstance(rule, Rule)
-        return cls(RuleModel(rule, **facts["rule"]), facts, learned)
+        return cls(FittedRule(rule, **facts["rule"]), facts, learned)
 
     def save(self, out: PathLike) -> None:
         """Write the model folder, whole or not at all."""
@@ -71,12 +71,12 @@ class Trained:
         return self._restore, (self._contents(),)
 
     def _contents(self) -> folder.Saved:
-        if not isinstance(self.model, Savable):
-            raise InputError(f"A model of `{self.facts['method']}` cannot be saved, as it has no `contents` method.")
-        facts, files = self.model.contents()
+        if not isinstance(self.forecaster, Savable):
+            raise InputError(f"A model of `{self.manifest['method']}` cannot be saved, as it has no `contents` method.")
+        facts, files = self.forecaster.contents()
         learned = io.BytesIO()
         np.save(learned, self.learned, allow_pickle=False)
-        return folder.Saved({**self.facts, **facts}, {**files, LEARNED: learned.getvalue()})
+        return folder.Saved({**self.manifest, **facts}, {**files, LEARNED: learned.getvalue()})
 
     def learned_until(self, users: pl.Series) -> Ints:
         """For each of the ids, the time in milliseconds up to which the model has seen that user's rows."""

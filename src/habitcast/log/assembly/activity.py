@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import cells, kinds
-from habitcast.log.columns import key, listing
-from habitcast.log.draft import Draft
+from habitcast.log import kinds
+from habitcast.log.assembly.draft import Draft
+from habitcast.log.assembly.plan import Plan
 from habitcast.log.events import EventLog
-from habitcast.log.plan import Plan
+from habitcast.log.formats.columns import key, listing
 from habitcast.log.split import SplitLog
+from habitcast.log.values import cells
 from habitcast.progress import notice
 
 ZERO = pl.col("active") & (pl.col("amount") == 0)

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from habitcast.errors import InputError
-from habitcast.log.columns import PERSONAL, USUAL, choose, key, listing, named, present, usual
-from habitcast.log.formats import Format
-from habitcast.log.table import Table
+from habitcast.log.files.table import Table
+from habitcast.log.formats.columns import PERSONAL, USUAL, choose, key, listing, named, present, usual
+from habitcast.log.formats.layouts import Format
 
 #: The prefix of the role of each column to keep.
 KEEP = "keep:"

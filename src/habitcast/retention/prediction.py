@@ -1,4 +1,4 @@
-"""`predict`: a forecast for every user, or the list of those worth winning back."""
+"""`retention predict`: a forecast for every user, or the list of those worth winning back."""
 
 from collections.abc import Sequence
 from typing import Unpack
@@ -8,16 +8,16 @@ import polars as pl
 
 from habitcast.atomic import PathLike
 from habitcast.errors import InputError
-from habitcast.log.options import ReadOptions
+from habitcast.log.options import ReadOptions, Source
 from habitcast.log.pieces import Pieces
-from habitcast.log.reader import Source, read_split
+from habitcast.log.reader import read_split
 from habitcast.output import check_table_output, write_table
 from habitcast.progress import track
 from habitcast.retention.answers import reasons
-from habitcast.retention.methods import DEFAULT, resolve
-from habitcast.retention.methods.base import Method
+from habitcast.retention.methods import METHODS
 from habitcast.retention.model import Model
 from habitcast.retention.preparing import AsOf, Profile, prepare_split
+from habitcast.retention.protocol import Method
 from habitcast.retention.segments import RECENT, SEGMENTS
 from habitcast.retention.split import Piece, SplitTask
 from habitcast.retention.task import HORIZON, Task
@@ -55,7 +55,7 @@ def predict(
         check_table_output(out, log, profile, as_of, model)
 
     if model is None:
-        (chosen,) = resolve([method or DEFAULT], settings).values()
+        _, chosen = METHODS.one(method or METHODS.default, settings)
         tasks = prepare_split(read_split(log, **options), as_of, profile, HORIZON if horizon is None else horizon)
         model = Model.fit(chosen, tasks, seed)
     else:
@@ -113,7 +113,7 @@ def _riskiest(table: pl.DataFrame, top: int | None) -> pl.DataFrame:
 def _trained(model: Model | PathLike, method: object, horizon: int | None, settings: Settings | None) -> Model:
     if method is not None or settings:
         raise InputError("A trained model has its method and settings already. Give --model, or --method and --set.")
-    model = model if isinstance(model, Model) else Model.load(model)
+    model = Model.load(model)
     if horizon not in (None, model.facts.horizon):
         raise InputError(
             f"The model forecasts {model.facts.horizon} days, not {horizon}. Leave out --horizon, or train with it."

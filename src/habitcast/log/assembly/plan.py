@@ -8,11 +8,13 @@ from typing import Any
 import polars as pl
 
 from habitcast.errors import InputError
-from habitcast.log import clock, pieces, reading, users
-from habitcast.log.columns import USUAL, key, present, usual
+from habitcast.log import choices, pieces
+from habitcast.log.assembly import users
+from habitcast.log.assembly.rows import NO_TIME, UNREADABLE, Part
 from habitcast.log.events import Clock
-from habitcast.log.formats import Format
-from habitcast.log.rows import NO_TIME, UNREADABLE, Part
+from habitcast.log.formats.columns import USUAL, key, present, usual
+from habitcast.log.formats.layouts import Format
+from habitcast.log.values import clock
 from habitcast.progress import notice
 
 #: Past this share of unreadable rows, the rest cannot be trusted to stand for the log.
@@ -75,7 +77,7 @@ def settle(
         sample = pl.Series(user).gather([place for place, part in enumerate(parts) for _ in part.some_ids["row"]])
 
     id_names = [*usual("user"), *format.columns.get("user", ()), like.get("columns", {}).get("user", "user")]
-    remembered = (*reading.BINDING, *reading.REMEMBERED, "phones")
+    remembered = (*choices.BINDING, *choices.REMEMBERED, "phones")
     facts = {
         "format": format.name,
         "columns": {role: columns[role] for role in USUAL if role in columns},

@@ -5,7 +5,7 @@ from typing import cast
 
 import polars as pl
 
-from habitcast.log.plan import Plan
+from habitcast.log.assembly.plan import Plan
 
 
 class EmptiedError(Exception):

@@ -1,0 +1,1 @@
+"""What a table's columns and events mean, in each export that is recognised."""

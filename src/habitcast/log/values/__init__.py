@@ -1,0 +1,1 @@
+"""Single cells: ids, numbers, times and zones, as people spell them."""

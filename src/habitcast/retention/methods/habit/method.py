@@ -1,0 +1,165 @@
+"""The settings of `habit`, and how it is fitted."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import lightgbm as lgb
+import numpy as np
+import polars as pl
+
+from habitcast.errors import InputError
+from habitcast.retention.activity import NEVER, Array, Rows
+from habitcast.retention.distribution import Levels, around, median
+from habitcast.retention.methods.habit import profile
+from habitcast.retention.methods.habit.features import WINDOW, describe
+from habitcast.retention.methods.habit.network import Networks
+from habitcast.retention.methods.habit.reasons import Attribution, in_words
+from habitcast.retention.methods.rules import FourWeeks, LastWeek
+from habitcast.retention.protocol import Explanation, Forecast, Forecaster, Method
+from habitcast.retention.sampling import draw
+from habitcast.retention.task import LEAD_DAYS, Task
+from habitcast.settings import setting
+from habitcast.threads import thread_count
+
+_TREES_SHARE = 0.4
+#: With this many examples, what was learned counts as much as the rules do.
+_PRIOR_EXAMPLES = 600
+#: Features that are kept even if they never vary, so that the trees have an input and a forecast has a reason.
+_ALWAYS_READ = ("recency/log days", "last week/rate")
+
+
+@dataclass(frozen=True)
+class Habit(Method):
+    """Boosted trees and small networks on the same features, blended."""
+
+    #: About how many user-days to train on.
+    sample: int = setting(200_000, 100, 10_000_000)
+    rounds: int = setting(50, 1, 10_000)
+    networks: int = setting(2, 1, 32)
+    #: The most steps that each network trains for; a small sample gets fewer.
+    steps: int = setting(600, 1, 100_000)
+
+    def fit(self, task: Task, seed: int) -> Forecaster:
+        task.require_history(task.facts.horizon + LEAD_DAYS, "habit")
+        return self._learn(self._examples(task, seed), task.facts.horizon, seed)
+
+    def _examples(self, task: Task, seed: int) -> pl.DataFrame:
+        rows, weight = draw(task, self.sample, seed)
+        keys = {"user": task.ids.gather(rows.user), "day": rows.day, "label": task.labels(rows), "weight": weight}
+        return pl.DataFrame(keys).hstack(_inputs(task, rows))
+
+    def _learn(self, examples: pl.DataFrame, horizon: int, seed: int) -> Forecaster:
+        if examples.is_empty():
+            raise InputError(
+                f"Too little history to train `habit`: no user has {horizon} observed days after their first. "
+                "Give a longer log, a shorter --horizon, or --method last-week."
+            )
+        examples = examples.sort("user", "day")
+        labels = examples["label"].to_numpy()
+        coding = profile.learn_coding(
+            examples.filter(pl.col("user").is_first_distinct()).select(f"^{profile.PREFIX}.*$")
+        )
+        varied = [name for name in examples.select(pl.col(pl.Float32)).columns if _varies(examples[name])]
+        names = [*dict.fromkeys([*_ALWAYS_READ, *varied]), *coding]
+        matrix = _matrix(examples, names, coding)
+
+        # The sample's strata are told apart by recency, which is a feature, so only the levels need its weights.
+        trees = self._trees(
+            matrix, labels / horizon, [names.index(n) for n in coding if profile.is_text(coding[n])], seed
+        )
+        some = slice(None, None, len(matrix) // 60_000 + 1)
+        levels = Levels.fit(
+            _mean(trees, matrix[some], horizon), labels[some], horizon, examples["weight"].to_numpy()[some]
+        )
+        steps = min(self.steps, 40 + len(labels) // 100)
+        networks = Networks.fit(matrix[:, : len(names) - len(coding)], labels, horizon, self.networks, steps, seed)
+        return _Fitted(trees, levels, networks, names, coding, len(labels) / (len(labels) + _PRIOR_EXAMPLES))
+
+    def load(self, files: Mapping[str, bytes]) -> Forecaster:
+        trees = lgb.Booster(model_str=files["trees.txt"].decode())
+        levels, networks = Levels.load(files["levels.json"]), Networks.load(files["networks.npy"])
+        return _Fitted(trees, levels, networks, **json.loads(files["inputs.json"]))
+
+    def history(self, horizon: int) -> int:
+        return WINDOW
+
+    def _trees(self, matrix: Array, share: Array, categories: list[int], seed: int) -> lgb.Booster:
+        options = {
+            "objective": "cross_entropy",
+            "learning_rate": 0.15,
+            "min_data_in_leaf": 200,
+            "feature_fraction": 0.5,
+            "max_bin": 63,
+            "bin_construct_sample_cnt": 20_000,
+            "feature_pre_filter": False,
+            "seed": seed,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": thread_count(),
+            "verbose": -1,
+        }
+        return lgb.train(options, lgb.Dataset(matrix, share, categorical_feature=categories), self.rounds)
+
+
+@dataclass(frozen=True)
+class _Fitted(Forecaster):
+    trees: lgb.Booster
+    levels: Levels
+    networks: Networks
+    #: The columns that the trees read. The networks read those before the profile's.
+    names: list[str]
+    coding: profile.Coding
+    #: The weight of what was learned, against the rules.
+    trust: float
+
+    def forecast(self, task: Task) -> Forecast:
+        inputs, horizon = _inputs(task, task.rows), task.facts.horizon
+        matrix = _matrix(inputs, self.names, self.coding)
+        by_trees = self.levels(_mean(self.trees, matrix, horizon))
+        by_networks = self.networks(matrix[:, : len(self.networks.centre)])
+        learned = _TREES_SHARE * by_trees + (1 - _TREES_SHARE) * by_networks
+        prior = around(0.75 * LastWeek().days(task, task.rows) + 0.25 * FourWeeks().days(task, task.rows), horizon)
+        # No example shows a user who has never been active.
+        trust = self.trust * (task.activity.last_active(task.rows) != NEVER)[:, None]
+        distribution = trust * learned + (1 - trust) * prior
+        return Forecast(
+            median(distribution), distribution, {"trees": median(by_trees), "networks": median(by_networks)}
+        )
+
+    def explain(self, task: Task) -> Explanation:
+        inputs = _inputs(task, task.rows)
+        return in_words(self._attribution(_matrix(inputs, self.names, self.coding)), inputs)
+
+    def files(self) -> dict[str, bytes]:
+        return {
+            "trees.txt": self.trees.model_to_string().encode(),
+            "levels.json": self.levels.dump(),
+            "networks.npy": self.networks.dump(),
+            "inputs.json": json.dumps({"names": self.names, "coding": self.coding, "trust": self.trust}).encode(),
+        }
+
+    @cached_property
+    def _attribution(self) -> Attribution:
+        return Attribution(self.trees, self.names)
+
+
+def _inputs(task: Task, rows: Rows) -> pl.DataFrame:
+    columns = [] if task.profile is None else task.profile.get_columns()
+    return describe(task, rows).hstack(
+        [column.gather(rows.user).alias(profile.PREFIX + column.name) for column in columns]
+    )
+
+
+def _matrix(inputs: pl.DataFrame, names: list[str], coding: profile.Coding) -> Array:
+    return profile.encode(inputs, coding).select(names).to_numpy(order="c")
+
+
+def _mean(trees: lgb.Booster, matrix: Array, horizon: int) -> Array:
+    shares: Array = np.asarray(trees.predict(matrix, num_threads=thread_count()))
+    return shares * horizon
+
+
+def _varies(column: pl.Series) -> bool:
+    return column.min() != column.max()
