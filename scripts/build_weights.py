@@ -6,6 +6,7 @@ that real exports are. UBIQLOG is that data set in the plain layout (docs/device
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,10 +19,31 @@ from habitcast.apps.runtime import BUILT_IN
 from habitcast.apps.task import Task
 from habitcast.apps.timeline import Timeline
 
-METHOD = Habit(start="scratch", epochs=6, batch=512, learning_rate=8e-3, weight_decay=0.05)
+METHOD = Habit(start="scratch", epochs=10, patience=10, batch=512, learning_rate=8e-3, weight_decay=0.05)
 PLACE = pl.int_range(pl.len()).over("user")
+GAP = pl.col("time").diff().over("user").dt.total_seconds().fill_null(10**5)
 LAUNCH = pl.col("event") == "launch"
 SIGNALS = ("drift", "transitions", "going_back", "repeats", "rhythm", "screen", "headset", "wifi", "install")
+
+
+def margin(log: pl.DataFrame, rng: np.random.Generator, *keys: str) -> pl.Expr:
+    """A standard normal number for each value of `keys`, or without them, for each row."""
+    draws = pl.lit(pl.Series(rng.normal(size=log.height)))
+    return draws.first().over(*keys) if keys else draws
+
+
+def hurried(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """Shorten the gaps within each session, by a factor drawn for each user, app and launch.
+
+    UbiqLog looked every ten seconds, so it lacks the quick switches that a phone's own log is full of.
+    """
+    factor = 0.7 * margin(log, rng, "user") + 0.5 * margin(log, rng, "user", "app") + 0.7 * margin(log, rng) - 0.7
+    gap, pause = pl.col("gap"), pl.col("gap") > 300
+    rows = log.with_columns(gap=GAP).with_columns(
+        session=pause.cum_sum(), saved=pl.when(pause).then(0).otherwise(gap * (1 - factor.exp()).clip(0))
+    )
+    earlier = pl.duration(seconds=pl.col("saved").cum_sum().over("session").floor())
+    return rows.with_columns(pl.col("time") - earlier).select(log.columns)
 
 
 def with_screen_events(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
@@ -30,19 +52,15 @@ def with_screen_events(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFr
     A wake is likelier after a long gap. By margins drawn at random, it is also likelier before a repeat and before
     some apps, and each app follows its wake after a delay of its own, as one left open comes at once.
     """
-
-    def margin(*keys: str) -> pl.Expr:
-        return pl.lit(pl.Series(rng.normal(size=log.height))).first().over(*keys)
-
+    draw = partial(margin, log, rng)
     rows = log.with_row_index().with_columns(
-        gap=pl.col("time").diff().over("user").dt.total_seconds().fill_null(10**5),
+        gap=GAP,
         repeat=(pl.col("app") == pl.col("app").shift()).fill_null(False),
-        noise=pl.Series(rng.normal(size=log.height)),
         share=pl.Series(rng.random(log.height)),
     )
     gap, repeat = pl.col("gap"), pl.col("repeat")
-    odds = 1.2 * (gap / 90).log() + 1.2 * margin("user", "app") + repeat * (1.5 + 1.5 * margin("user"))
-    delay = (1 + 0.8 * margin("user", "app") + repeat * (margin("user") - 0.7) + 0.8 * pl.col("noise")).exp()
+    odds = 1.2 * (gap / 90).log() + 1.2 * draw("user", "app") + repeat * (1.5 + 1.5 * draw("user"))
+    delay = (1 + 0.8 * draw("user", "app") + repeat * (draw("user") - 0.7) + 0.8 * draw()).exp()
     wakes = rows.with_columns(
         screen_off=gap - gap.clip(upper_bound=600) * 0.5 * pl.col("share"), screen_on=pl.min_horizontal(gap / 2, delay)
     ).filter(odds > pl.Series(rng.logistic(size=log.height)))
@@ -67,16 +85,23 @@ def lessons(ubiqlog: str, rng: np.random.Generator) -> Iterator[tuple[pl.DataFra
     """Each log, whether to merge its repeats (as on a desktop), and how many launches to draw from it."""
     real = habitcast.read(ubiqlog).events.select(pl.col("user", "event", "app").cast(pl.String), "time")
     real = real.filter(pl.len().over("user") * 4 // 5 > PLACE)
-    yield real, False, 100_000
+    yield real, False, 130_000
+    yield short_histories(real, 6), False, 8_000
     yield real, True, 30_000
     yield whole_minutes(real), False, 20_000
     yield whole_minutes(real), True, 10_000
     yield short_histories(real, 30), False, 15_000
     yield short_histories(real, 200), True, 10_000
-    yield with_screen_events(real, rng), False, 90_000
-    yield with_screen_events(real, rng), True, 15_000
-    yield whole_minutes(with_screen_events(real, rng)), False, 30_000
-    yield short_histories(with_screen_events(real, rng), 150), False, 15_000
+    yield hurried(real, rng), False, 20_000
+    yield with_screen_events(real, rng), False, 20_000
+
+    def phones() -> pl.DataFrame:
+        return with_screen_events(hurried(real, rng), rng)
+
+    yield from ((phones(), False, 18_000) for _ in range(8))
+    yield phones(), True, 15_000
+    yield whole_minutes(phones()), False, 20_000
+    yield short_histories(phones(), 150), False, 15_000
     for seed in range(24):
         sizes = {"launches_per_day": rng.integers(20, 150), "apps_per_user": rng.integers(10, 120)}
         simulated = habitcast.simulate(8, 50, seed, sizes | {name: rng.uniform(0, 3) for name in SIGNALS})

@@ -20,7 +20,9 @@ SIZES = [(launches, slots) for launches in (0, 1, 17, WINDOW) for slots in (1, 6
 @pytest.fixture(scope="module", params=[name for name, entry in METHODS.entries.items() if entry.extra and entry.saves])
 def exported(request, tmp_path_factory):
     out = tmp_path_factory.mktemp("export") / "model"
-    return apps.train(lifelike(), method=request.param, settings={"epochs": 2}, out=out), out
+    # From the built-in weights, so little training might keep them, and every check would pass on the shipped graph.
+    settings = {"epochs": 2} | ({"start": "scratch"} if request.param == "habit" else {})
+    return apps.train(lifelike(), method=request.param, settings=settings, out=out), out
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +35,7 @@ def node():
 def test_the_graph_has_standard_operators_only(exported):
     model = onnx.load(exported[1] / "model.onnx")
     onnx.checker.check_model(model, full_check=True)
-    assert {node.domain for node in model.graph.node} == {""}
+    assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 18)]
     assert [value.name for value in model.graph.input] == ["launches", "queries", "apps"]
 
 

@@ -1,6 +1,7 @@
 """`habit`'s features against their plain definitions."""
 
 import math
+from itertools import groupby
 
 import numpy as np
 import pytest
@@ -11,8 +12,8 @@ import habitcast
 from habitcast import InputError, apps
 from habitcast.apps.blocks import blocks
 from habitcast.apps.inputs import WINDOW
-from habitcast.apps.methods.habit.facts import FACTS, moments
-from habitcast.apps.methods.habit.features import SPREAD, Describe
+from habitcast.apps.methods.habit.facts import FACTS, LONGEST_MS, moments
+from habitcast.apps.methods.habit.features import SPREAD, TRAITS, Describe
 from habitcast.apps.methods.habit.weightings import WEIGHTINGS
 from habitcast.apps.neural.network import tensors
 from habitcast.apps.neural.vectors import invent
@@ -51,8 +52,9 @@ def test_every_key_is_exact_in_float32():
     assert max(math.prod(FACTS[fact] for fact in weighting.same) for weighting in WEIGHTINGS) < 2**24
 
 
-def test_shares_equal_a_loop_over_launches():
-    history, count, slots = 90, 7, 5
+@pytest.mark.parametrize("count", [1, 7])
+def test_shares_equal_a_loop_over_launches(count):
+    history, slots = 90, 5
     launches, queries, table = tensors(invent(history, slots, users=2, queries=count))
     past = padded_moments(launches, queries)
     shares = (Describe()(launches, queries, table).apps - SPREAD).exp()
@@ -68,6 +70,24 @@ def test_shares_equal_a_loop_over_launches():
         prior = (sums[0] + 0.1) / (seen + 2.2)
         expected = (sums + 0.2 * prior) / (sums.sum(1, keepdims=True) + 0.2)
         np.testing.assert_allclose(shares[user, query, :, : len(WEIGHTINGS)].T, expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("count", [1, 7])
+def test_traits_equal_a_loop_over_launches(count):
+    history, slots = 60, 5
+    launches, queries, table = tensors(invent(history, slots, queries=count))
+    times, opened = launches[0, :, 0].tolist(), launches[0, :, -1].tolist()
+    gaps = np.log1p(np.diff(times, prepend=-np.inf).clip(0, LONGEST_MS) / 1000)
+    imagined, scale, shift = np.array(TRAITS).T
+    traits = Describe()(launches, queries, table).apps[0, :, :, -len(TRAITS) :].numpy()
+    for query in range(count):
+        seen = history - count + 1 + query
+        sums = np.zeros((slots, len(TRAITS)))
+        for launch, app in enumerate(opened[: seen - 1]):
+            roles = [earlier for earlier, _ in groupby(reversed(opened[:launch]))] + [None] * 3
+            sums[app] += [*(app == role for role in roles[:3]), gaps[launch], gaps[launch + 1]]
+        expected = (sums + imagined) / (np.bincount(opened[:seen], minlength=slots)[:, None] + 1)
+        np.testing.assert_allclose(np.exp((traits[query] + shift) / scale), expected, rtol=1e-4)
 
 
 def test_a_block_equals_single_queries_where_the_window_moves():

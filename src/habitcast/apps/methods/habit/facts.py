@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from habitcast.apps.inputs import APP, DAY_MS, MAX_APPS, NONE
 
@@ -31,7 +32,7 @@ FACTS = {
     "hours": 12,  # two hours of the day
     "quarter": 96,  # a quarter of an hour
 }
-SPANS = 6
+ROLES, SPANS = 3, 6
 #: The last seven facts are classes: floor(scale x value), of log seconds or of the hour of the day.
 _CLASS_SCALES = [[0.7], [2.9], [0.4], [1.3], [1 / 6], [1 / 2], [4]]
 
@@ -41,6 +42,7 @@ class Moments(NamedTuple):
 
     `roles` are three apps: the last one, the different one before it, and the one before that.
     `spans` [U, SPANS, Q] are the queries' gaps to earlier launches and screen events, in log seconds.
+    `gap` is the time since the launch before, likewise.
     """
 
     time: Tensor
@@ -48,6 +50,7 @@ class Moments(NamedTuple):
     roles: Tensor
     facts: Tensor
     spans: Tensor
+    gap: Tensor
 
 
 def log_seconds(milliseconds: Tensor) -> Tensor:
@@ -64,7 +67,11 @@ def moments(launches: Tensor, queries: Tensor, count: int) -> Moments:
         return torch.cat([own[..., :1], own[..., :-1], own[..., -count:]], 2)
 
     # The reshape stops ONNX Runtime from moving the transpose to the end, which makes every step here crawl.
-    fields = torch.cat([launches, queries[..., : APP + 1]], 1).transpose(1, 2).reshape(launches.shape[0], APP + 1, -1)
+    fields = (
+        torch.cat([launches, pad(queries[..., :APP], (0, 1), value=NONE)], 1)
+        .transpose(1, 2)
+        .reshape(launches.shape[0], APP + 1, -1)
+    )
     time, offset, screen_on, screen_off, switches, app = fields.split([1, 1, 1, 1, 2, 1], 1)
     one_back = back(torch.cat([time, screen_on, app], 1))
     last_time, last_screen, last = one_back.split([1, 1, 1], 1)
@@ -83,8 +90,9 @@ def moments(launches: Tensor, queries: Tensor, count: int) -> Moments:
     # 1970 began on a Thursday, so three days on, a week starts with Monday.
     days = ((time + offset + 3 * DAY_MS) % (7 * DAY_MS)).double() / DAY_MS
     hour = ((days - days.floor()) * 24).float()
-    measured = torch.cat([spans[:, :1], spans, hour, hour, hour], 1)
+    gap = spans[:, :1]
+    measured = torch.cat([gap, spans, hour, hour, hour], 1)
     classes = (measured * measured.new_tensor(_CLASS_SCALES)).floor()
     plain = [roles[:, :2], (last == earlier).float(), position, switches.float(), (days >= 5).float()]
     asked = torch.cat([spans[..., -count:], log_seconds(dark[..., -count:])], 1)
-    return Moments(time, app, roles, torch.cat([*plain, classes], 1), asked)
+    return Moments(time, app, roles, torch.cat([*plain, classes], 1), asked, gap)
