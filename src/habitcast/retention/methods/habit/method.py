@@ -42,21 +42,16 @@ class Habit(Method):
     steps: int = setting(600, 1, 100_000)
 
     def fit(self, task: Task, seed: int) -> Forecaster:
-        task.require_history(task.facts.horizon + LEAD_DAYS, "habit")
-        return self._learn(self._examples(task, seed), task.facts.horizon, seed)
-
-    def _examples(self, task: Task, seed: int) -> pl.DataFrame:
+        horizon = task.facts.horizon
+        task.require_history(horizon + LEAD_DAYS, "habit")
         rows, weight = draw(task, self.sample, seed)
         keys = {"user": task.ids.gather(rows.user), "day": rows.day, "label": task.labels(rows), "weight": weight}
-        return pl.DataFrame(keys).hstack(_inputs(task, rows))
-
-    def _learn(self, examples: pl.DataFrame, horizon: int, seed: int) -> Forecaster:
+        examples = pl.DataFrame(keys).hstack(_inputs(task, rows)).sort("user", "day")
         if examples.is_empty():
             raise InputError(
                 f"Too little history to train `habit`: no user has {horizon} observed days after their first. "
                 "Give a longer log, a shorter --horizon, or --method last-week."
             )
-        examples = examples.sort("user", "day")
         labels = examples["label"].to_numpy()
         coding = profile.learn_coding(
             examples.filter(pl.col("user").is_first_distinct()).select(f"^{profile.PREFIX}.*$")
