@@ -5,7 +5,7 @@ from quick_settings import QUICK
 
 import habitcast
 from habitcast import retention
-from habitcast.retention.methods.habit.features import describe
+from habitcast.retention.methods.habit.features import PACE, describe
 from habitcast.retention.methods.habit.method import Habit, _inputs, _matrix
 from habitcast.retention.preparing import prepare
 
@@ -24,13 +24,15 @@ def test_features_of_a_user_worked_by_hand(days_of):
         [2 / 7, 2 / 3, 0.4]
     )
     assert np.isnan(row["frequency/week -2"])
+    weight = 0.5 ** (np.arange(20) / 3) + 0.5 ** (np.arange(20) / 7)
+    assert row[PACE] == pytest.approx(weight[[2, 4, 8, 9]].sum() / weight.sum(), abs=1e-3)
 
 
 def test_an_outage_is_unobserved_not_inactive(days_of):
     log = days_of(**{f"u{n}": [day for day in range(1, 31) if day not in (27, 28)] for n in range(110)})
     task = prepare(habitcast.read(log))
     row = describe(task, task.rows).row(0, named=True)
-    assert row["last week/rate"] == row["last week/rate 3"] == row["frequency/rate"] == 1
+    assert row["last week/rate"] == row["last week/rate 3"] == row["frequency/rate"] == row[PACE] == 1
     assert np.expm1(row["regularity/log streak"]) == pytest.approx(28)
     assert set(retention.predict(log)["forecast"]) == {7}
 

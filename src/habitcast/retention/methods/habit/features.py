@@ -10,6 +10,8 @@ from habitcast.retention.activity import NEVER, Array, Rows
 from habitcast.retention.task import Task
 
 WINDOW = 56
+#: The share of recent days that were active, counting those before the user's first too. It needs no training.
+PACE = "last week/pace"
 _HALF_LIVES = (1.5, 3, 7, 14, 30)
 _ROWS_AT_ONCE = 4096
 _UNSEEN = 28
@@ -44,6 +46,8 @@ def _block(task: Task, rows: Rows) -> dict[str, Array]:
     observed = ((tenure[:, None] > _AGO) & logged).astype(np.float32)
     active = (launches > 0) * observed
     away = rows.day - last - facts.outage_days(last + 1, rows.day)
+    in_log = ((rows.day[:, None] - _AGO >= facts.first_day) & logged).astype(np.float32)
+    recent = _DECAYS[:, 1] + _DECAYS[:, 2]
     # Someone first seen on the log's first days is an old user. Someone first seen later is new, or rarely comes.
     unseen = np.clip(first - facts.first_day, 0, _UNSEEN)
 
@@ -52,6 +56,7 @@ def _block(task: Task, rows: Rows) -> dict[str, Array]:
         "tenure/log days": np.log1p(tenure),
         "tenure/log days unseen": np.log1p(unseen),
         "tenure/joined": unseen >= 7,
+        PACE: (active @ recent) / np.maximum(in_log @ recent, 1),
         **_frequency(active, observed, tenure),
         **_regularity(active, observed),
         # A day's first event is in the features above already.

@@ -13,10 +13,9 @@ from habitcast.errors import InputError
 from habitcast.retention.activity import NEVER, Array, Rows
 from habitcast.retention.distribution import Levels, around, median
 from habitcast.retention.methods.habit import profile
-from habitcast.retention.methods.habit.features import WINDOW, describe
+from habitcast.retention.methods.habit.features import PACE, WINDOW, describe
 from habitcast.retention.methods.habit.network import Networks
 from habitcast.retention.methods.habit.reasons import Attribution, in_words
-from habitcast.retention.methods.rules import FourWeeks, LastWeek
 from habitcast.retention.protocol import Explanation, Forecast, Forecaster, Method
 from habitcast.retention.sampling import draw
 from habitcast.retention.task import LEAD_DAYS, Task
@@ -24,7 +23,7 @@ from habitcast.settings import setting
 from habitcast.threads import thread_count
 
 _TREES_SHARE = 0.4
-#: With this many examples, what was learned counts as much as the rules do.
+#: With this many examples, what was learned counts as much as each user's recent pace does.
 _PRIOR_EXAMPLES = 600
 #: Features that are kept even if they never vary, so that the trees have an input and a forecast has a reason.
 _ALWAYS_READ = ("recency/log days", "last week/rate")
@@ -106,7 +105,7 @@ class _Fitted(Forecaster):
     #: The columns that the trees read. The networks read those before the profile's.
     names: list[str]
     coding: profile.Coding
-    #: The weight of what was learned, against the rules.
+    #: The weight of what was learned, against the user's recent pace.
     trust: float
 
     def forecast(self, task: Task) -> Forecast:
@@ -115,7 +114,7 @@ class _Fitted(Forecaster):
         by_trees = self.levels(_mean(self.trees, matrix, horizon))
         by_networks = self.networks(matrix[:, : len(self.networks.centre)])
         learned = _TREES_SHARE * by_trees + (1 - _TREES_SHARE) * by_networks
-        prior = around(0.75 * LastWeek().days(task, task.rows) + 0.25 * FourWeeks().days(task, task.rows), horizon)
+        prior = around(horizon * inputs[PACE].to_numpy().astype(np.float64), horizon)
         # No example shows a user who has never been active.
         trust = self.trust * (task.activity.last_active(task.rows) != NEVER)[:, None]
         distribution = trust * learned + (1 - trust) * prior
