@@ -27,9 +27,10 @@ class Dien(nn.Module):
     """The peer in the place of CTR-RAD's click model: the same pairs, features and sizes, and no auxiliary loss.
 
     With `trim`, a batch is only as long as its longest history. The peer's own loaders pad every history in full.
+    Of each click it reads the `fields`.
     """
 
-    def __init__(self, config: CtrRad, apps: int, trim: bool) -> None:
+    def __init__(self, config: CtrRad, apps: int, trim: bool, fields: Sequence[str] = _FIELDS) -> None:
         super().__init__()
         self.steps = 0 if trim else config.window - 1
         sizes = dict(zip([*_FIELDS, *_CONTEXT], [apps, *value_counts(config)], strict=True))
@@ -38,10 +39,10 @@ class Dien(nn.Module):
             for name, size in sizes.items()
         }
         history, negative = (
-            [SequenceFeature(kind + name, sizes[name] + 1, config.embedding, "concat", name, 0) for name in _FIELDS]
+            [SequenceFeature(kind + name, sizes[name] + 1, config.embedding, "concat", name, 0) for name in fields]
             for kind in ("past_", "other_")
         )
-        context, target = ([single[name] for name in names] for names in (_CONTEXT, _FIELDS))
+        context, target = ([single[name] for name in names] for names in (_CONTEXT, fields))
         self.peer = DIEN(context, history, negative, target, {"dims": [config.mlp, config.mlp * 2 // 5]}, alpha=0)
         self.peer.auxiliary = lambda *_: 0
 

@@ -73,7 +73,8 @@ def ranking(queries: int) -> list[dict[str, object]]:
     clicks, context, candidates = (torch.randint(3, shape) for shape in shapes)
     columns = dien.columns(Pairs(clicks, torch.full((queries,), steps), context, candidates))
     columns = {name: column.contiguous().clone() for name, column in columns.items()}
-    runners |= peer_runners("DIEN", _Positional(dien, list(columns)).eval(), tuple(columns.values()))
+    for name, peer in {"DIEN": dien, "DIEN on app ids alone": Dien(config, 1000, False, ["app"])}.items():
+        runners |= peer_runners(name, _Positional(peer, list(columns)).eval(), tuple(columns.values()))
     histories = (torch.randint(1, 1000, (queries, SasRec.length)), torch.randint(1, 1000, (queries, APPS)))
     runners |= peer_runners("SASRec", SasRec(1000).eval(), histories)
     seconds = race(runners)
