@@ -13,7 +13,6 @@ from py4j.protocol import Py4JJavaError
 from pyspark import RDD, StorageLevel
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 
 from habitcast.errors import InputError
 from habitcast.log.pieces import Note, Pieces, T, U
@@ -61,8 +60,9 @@ class Distributed(Pieces[T]):
 def to_spark(pieces: Pieces[pl.DataFrame]) -> DataFrame:
     """The tables end to end."""
     assert isinstance(pieces, Distributed)
-    schema = from_arrow_schema(pieces.rdd.map(pl.DataFrame.clear).first().to_arrow().schema)
-    types = to_arrow_schema(schema, timezone="UTC")
+    session = SparkSession.active()
+    empty = session.createDataFrame(pieces.rdd.map(pl.DataFrame.clear).first().to_arrow())
+    types = empty.toArrow().schema
 
     def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
@@ -70,7 +70,7 @@ def to_spark(pieces: Pieces[pl.DataFrame]) -> DataFrame:
                 yield from pl.read_ipc(cell.as_py()).to_arrow().cast(types).to_batches(max_chunksize=100_000)
 
     packed = pieces.rdd.map(lambda table: (pack(table),))
-    return SparkSession.active().createDataFrame(packed, PACKED).mapInArrow(unpack, schema)
+    return session.createDataFrame(packed, PACKED).mapInArrow(unpack, empty.schema)
 
 
 def pack(table: pl.DataFrame) -> bytes:

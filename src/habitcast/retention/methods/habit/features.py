@@ -11,7 +11,7 @@ from habitcast.retention.task import Task
 
 WINDOW = 56
 #: The share of recent days that were active, counting those before the user's first too. It needs no training.
-PACE = "last week/pace"
+PACE = "frequency/pace"
 _HALF_LIVES = (1.5, 3, 7, 14, 30)
 _ROWS_AT_ONCE = 4096
 _UNSEEN = 28
