@@ -116,7 +116,7 @@ def test_rankings_equal_a_local_run_when_tasks_fail_and_are_retried(session, log
     ranked = collected(spark.predict_apps(session.createDataFrame(log.to_arrow()), at=at))
     assert_frame_equal(ranked, apps.predict(log, at=at), check_dtypes=False)
     assert {file.name for file in tmp_path.iterdir()} == {"Sorting", "Ranking"}
-    assert len(session.sparkContext._jsc.statusTracker().getExecutorInfos()) == 3  # The driver counts too.
+    assert len(session.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) == 3  # The driver counts too.
 
 
 def test_a_fault_that_an_executor_finds_is_an_input_error(session, log, tmp_path):
