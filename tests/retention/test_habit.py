@@ -24,7 +24,7 @@ def test_features_of_a_user_worked_by_hand(days_of):
         [2 / 7, 2 / 3, 0.4]
     )
     assert np.isnan(row["frequency/week -2"])
-    weight = 0.5 ** (np.arange(20) / 3) + 0.5 ** (np.arange(20) / 7)
+    weight = 0.5 ** (np.arange(14) / 3) + 0.5 ** (np.arange(14) / 7)
     assert row[PACE] == pytest.approx(weight[[2, 4, 8, 9]].sum() / weight.sum(), abs=1e-3)
 
 

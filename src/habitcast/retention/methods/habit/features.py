@@ -10,8 +10,10 @@ from habitcast.retention.activity import NEVER, Array, Rows
 from habitcast.retention.task import Task
 
 WINDOW = 56
-#: The share of recent days that were active, counting those before the user's first too. It needs no training.
+#: The share of recent days that were active, as a forecast that needs no training.
 PACE = "frequency/pace"
+#: The pace also counts so many idle days before the user's first, or one visit would look like a daily habit.
+_DAYS_BEFORE = 4
 _HALF_LIVES = (1.5, 3, 7, 14, 30)
 _ROWS_AT_ONCE = 4096
 _UNSEEN = 28
@@ -46,7 +48,8 @@ def _block(task: Task, rows: Rows) -> dict[str, Array]:
     observed = ((tenure[:, None] > _AGO) & logged).astype(np.float32)
     active = (launches > 0) * observed
     away = rows.day - last - facts.outage_days(last + 1, rows.day)
-    in_log = ((rows.day[:, None] - _AGO >= facts.first_day) & logged).astype(np.float32)
+    since = np.maximum(first - _DAYS_BEFORE, facts.first_day)
+    counted = (((rows.day - since)[:, None] >= _AGO) & logged).astype(np.float32)
     recent = _DECAYS[:, 1] + _DECAYS[:, 2]
     # Someone first seen on the log's first days is an old user. Someone first seen later is new, or rarely comes.
     unseen = np.clip(first - facts.first_day, 0, _UNSEEN)
@@ -56,7 +59,7 @@ def _block(task: Task, rows: Rows) -> dict[str, Array]:
         "tenure/log days": np.log1p(tenure),
         "tenure/log days unseen": np.log1p(unseen),
         "tenure/joined": unseen >= 7,
-        PACE: (active @ recent) / np.maximum(in_log @ recent, 1),
+        PACE: (active @ recent) / np.maximum(counted @ recent, 1),
         **_frequency(active, observed, tenure),
         **_regularity(active, observed),
         # A day's first event is in the features above already.
