@@ -17,6 +17,7 @@ quick: lint
 lint: .venv/full
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
 	$(BIN)/mypy
 
 # DATA is a folder of the real logs (docs/results.md). Without it, simulated logs stand in.

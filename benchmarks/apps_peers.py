@@ -13,10 +13,10 @@ from torch_rechub.models.matching import SASRec
 from torch_rechub.models.ranking import DIEN
 
 from habitcast.apps import Block, Task
+from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.methods.ctr_rad.features import Pairs, value_counts
 from habitcast.apps.methods.ctr_rad.method import ClickLesson, CtrRad
-from habitcast.apps.neural import trainer
-from habitcast.apps.timeline import Timeline
+from habitcast.apps.methods.neural import trainer
 
 _FIELDS = ("app", "gap", "screen")
 _CONTEXT = ("slot", "headset", "wifi", "install", "affinity", "installed")

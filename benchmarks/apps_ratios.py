@@ -17,16 +17,17 @@ from timing import race, show
 from torch import Tensor, nn
 
 import habitcast
-from habitcast import apps, folder
-from habitcast.apps.inputs import STEP, WINDOW
+from habitcast import apps
+from habitcast.apps.data.inputs import STEP, WINDOW
+from habitcast.apps.data.task import Split
+from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.methods.ctr_rad.features import Pairs
 from habitcast.apps.methods.ctr_rad.method import ClickLesson, CtrRad
 from habitcast.apps.methods.habit.method import Habit
-from habitcast.apps.neural.vectors import invent
-from habitcast.apps.runtime import BUILT_IN, OnnxNetwork, open_graph
-from habitcast.apps.task import Split
-from habitcast.apps.timeline import Timeline
-from habitcast.threads import thread_count
+from habitcast.apps.methods.neural.vectors import invent
+from habitcast.apps.methods.runtime import BUILT_IN, OnnxNetwork, open_graph
+from habitcast.core.storage import folder
+from habitcast.core.threads import thread_count
 
 APPS = 60
 Runners = dict[str, Callable[[], object]]

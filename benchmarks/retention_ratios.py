@@ -18,10 +18,10 @@ from mlforecast.lag_transforms import ExpandingMean, ExponentiallyWeightedMean, 
 from timing import show
 
 import habitcast
+from habitcast.core.threads import thread_count
 from habitcast.retention import Forecast, Forecaster, Method, Task, evaluate
-from habitcast.retention.activity import Rows
+from habitcast.retention.data.activity import Rows
 from habitcast.retention.methods import METHODS
-from habitcast.threads import thread_count
 
 
 class BgNbd(Method, Forecaster):

@@ -12,12 +12,12 @@ import numpy as np
 import polars as pl
 
 import habitcast
+from habitcast.apps.data.task import Task
+from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.methods.habit.examples import Examples, examples
 from habitcast.apps.methods.habit.method import Habit
+from habitcast.apps.methods.runtime import BUILT_IN
 from habitcast.apps.model import Model
-from habitcast.apps.runtime import BUILT_IN
-from habitcast.apps.task import Task
-from habitcast.apps.timeline import Timeline
 
 METHOD = Habit(start="scratch", epochs=10, patience=10, batch=512, learning_rate=8e-3, weight_decay=0.05)
 PLACE = pl.int_range(pl.len()).over("user")

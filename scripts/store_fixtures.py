@@ -8,8 +8,8 @@ from pathlib import Path
 
 import habitcast
 from habitcast import apps, retention
-from habitcast.folder import FORMAT_VERSION
-from habitcast.output import write_table
+from habitcast.core.storage.folder import FORMAT_VERSION
+from habitcast.log.output import write_table
 
 HOME = Path(__file__).parents[1] / "tests" / "stored" / f"format-{FORMAT_VERSION}"
 APPS = {"habit": {}, "ctr-rad": {"embedding": 4, "hidden": 4, "mlp": 5, "spares": 10, "epochs": 1}, "markov": {}}

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 import habitcast
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.prediction import top_apps
-from habitcast.apps.queries import Queries
-from habitcast.apps.timeline import Timeline
 
 START = dt.datetime(2026, 3, 2, 9, tzinfo=dt.UTC)
 

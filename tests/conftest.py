@@ -23,14 +23,14 @@ def cli():
 
 
 @pytest.fixture
-def in_pieces():
-    """Within `with in_pieces(rows)`, a log of more rows than that counts as too large for memory."""
+def in_partitions():
+    """Within `with in_partitions(rows)`, a log of more rows than that counts as too large for memory."""
 
     @contextmanager
     def limit(rows):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("habitcast.log.pieces.MEMORY_ROWS", rows)
-            patch.setattr("habitcast.log.assembly.rows.BATCH", rows // 2)
+            patch.setattr("habitcast.log.partitions.storage.MEMORY_ROWS", rows)
+            patch.setattr("habitcast.log.planning.rows.BATCH", rows // 2)
             yield
 
     return limit

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from habitcast import InputError, folder
+from habitcast import InputError
+from habitcast.core.storage import folder
 
 
 @pytest.fixture
@@ -98,9 +99,9 @@ def test_a_write_that_fails_part_way_damages_nothing(model, name, fault):
     script = f"""
 import os, resource, signal, sys
 import polars as pl
-from habitcast import folder
+from habitcast.core.storage import folder
 from habitcast.apps import Ranker
-from habitcast.output import write_table
+from habitcast.log.output import write_table
 out = sys.argv[1]
 {FAULTS[fault][0]}
 {WRITERS[name]}

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from habitcast.metrics import auc, calibration_error, calibration_table, resampled_interval
+from habitcast.core.metrics import auc, calibration_error, calibration_table, resampled_interval
 
 
 def test_calibration_tells_honest_probabilities_from_shifted_ones():

@@ -1,6 +1,6 @@
 import torch
 
-from habitcast.pytorch import repeatable
+from habitcast.core.pytorch import repeatable
 
 
 def state():
@@ -9,7 +9,7 @@ def state():
 
 
 def test_the_gradient_of_indexing_is_the_same_every_time(monkeypatch):
-    monkeypatch.setattr("habitcast.pytorch.thread_count", lambda: 4)
+    monkeypatch.setattr("habitcast.core.pytorch.thread_count", lambda: 4)
 
     def gradient():
         with repeatable(seed=3):
@@ -23,7 +23,7 @@ def test_the_gradient_of_indexing_is_the_same_every_time(monkeypatch):
 
 def test_the_callers_state_is_left_alone(monkeypatch):
     before = state()
-    monkeypatch.setattr("habitcast.pytorch.thread_count", lambda: before[0] + 1)
+    monkeypatch.setattr("habitcast.core.pytorch.thread_count", lambda: before[0] + 1)
     with repeatable(seed=3):
         assert all(inside != outside for inside, outside in zip(state(), before, strict=True))
     assert state() == before

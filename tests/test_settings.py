@@ -3,7 +3,7 @@ from dataclasses import dataclass
 import pytest
 
 from habitcast import InputError
-from habitcast.settings import configure, setting
+from habitcast.core.settings import configure, setting
 
 
 @dataclass(frozen=True)

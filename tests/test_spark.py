@@ -72,8 +72,8 @@ def shards(log, tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def several_pieces(log, in_pieces):
-    with in_pieces(log.height - 1):
+def several_partitions(log, in_partitions):
+    with in_partitions(log.height - 1):
         yield
 
 
@@ -101,15 +101,15 @@ def test_the_driver_gets_only_a_sample_of_a_dataframe(session, log, monkeypatch)
 def test_rankings_equal_a_local_run_when_tasks_fail_and_are_retried(session, log, monkeypatch, tmp_path):
     keep = cluster.Distributed.keep
 
-    def keep_with_failures(pieces, work, label):
-        def unreliable(piece):
-            result, task = work(piece), TaskContext.get()
+    def keep_with_failures(partitions, work, label):
+        def unreliable(partition):
+            result, task = work(partition), TaskContext.get()
             if task.partitionId() == 1 and task.attemptNumber() == 0:
                 (tmp_path / label).touch()
                 raise RuntimeError("the first attempt fails")
             return result
 
-        return keep(pieces, unreliable, label)
+        return keep(partitions, unreliable, label)
 
     monkeypatch.setattr(cluster.Distributed, "keep", keep_with_failures)
     at = pl.DataFrame({"user": sorted(set(log["user"])), "time": dt.datetime(2025, 1, 20, 12)})

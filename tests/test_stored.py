@@ -8,7 +8,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import habitcast
-from habitcast.folder import FORMAT_VERSION
+from habitcast.core.storage.folder import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"
 VERSIONS = [STORED / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]

@@ -3,26 +3,26 @@
 from typing import TYPE_CHECKING
 
 from habitcast import apps, retention
-from habitcast.errors import InputError
-from habitcast.lazy import exports
+from habitcast.core.errors import InputError
+from habitcast.core.imports import export
 
 if TYPE_CHECKING:
     from habitcast.log.events import EventLog
-    from habitcast.log.plain import convert
+    from habitcast.log.inspection import inspect
+    from habitcast.log.output import convert
     from habitcast.log.reader import read
     from habitcast.log.simulate import NOISE, simulate
     from habitcast.reporting.demo import demo
     from habitcast.reporting.numbers import Report
     from habitcast.reporting.page import report
-    from habitcast.reporting.summary import inspect
 else:
-    __getattr__ = exports(
+    export(
         __name__,
         {
             "EventLog": "log.events",
             "read": "log.reader",
-            "inspect": "reporting.summary",
-            "convert": "log.plain",
+            "inspect": "log.inspection",
+            "convert": "log.output",
             "simulate": "log.simulate",
             "NOISE": "log.simulate",
             "demo": "reporting.demo",

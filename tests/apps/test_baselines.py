@@ -4,11 +4,11 @@ import torch
 from apps_logs import forecasts, lifelike, timeline_of, typed
 
 from habitcast import apps
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.task import Task
 from habitcast.apps.methods.baselines.classifier import Names
 from habitcast.apps.methods.baselines.sequence import Dnn
 from habitcast.apps.methods.baselines.sgfnn import Sgfnn
-from habitcast.apps.queries import Queries
-from habitcast.apps.task import Task
 
 TASK = Task.of(timeline_of(typed(ann="b c b c", bo="d c d e")))
 

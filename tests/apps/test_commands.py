@@ -7,7 +7,8 @@ import polars as pl
 import pytest
 from apps_logs import START, lifelike, typed
 
-from habitcast import InputError, apps, extras
+from habitcast import InputError, apps
+from habitcast.core import imports as extras
 
 
 @pytest.fixture

@@ -12,18 +12,18 @@ from apps_logs import START, assert_same, forecasts, lifelike, timeline_of, type
 
 import habitcast
 from habitcast import InputError, apps
-from habitcast.apps.blocks import blocks
-from habitcast.apps.inputs import WINDOW, Vocabulary
+from habitcast.apps.data.blocks import blocks
+from habitcast.apps.data.inputs import WINDOW, Vocabulary
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.task import Task
 from habitcast.apps.methods.ctr_rad import network
 from habitcast.apps.methods.ctr_rad.calibration import Calibration
 from habitcast.apps.methods.ctr_rad.encoders import Bst, Dien, Din
 from habitcast.apps.methods.ctr_rad.examples import Batch, Examples
 from habitcast.apps.methods.ctr_rad.features import describe, pair
 from habitcast.apps.methods.ctr_rad.method import ClickLesson, CtrRad, click_loss
-from habitcast.apps.neural.network import tensors
-from habitcast.apps.neural.vectors import invent
-from habitcast.apps.queries import Queries
-from habitcast.apps.task import Task
+from habitcast.apps.methods.neural.network import tensors
+from habitcast.apps.methods.neural.vectors import invent
 
 BARE = dict.fromkeys(["time_of_day", "headset", "wifi", "install", "screen", "gap", "affinity"], False)
 

@@ -9,9 +9,9 @@ import pytest
 from apps_logs import START, lifelike, typed
 
 from habitcast import apps
-from habitcast.apps.inputs import WINDOW
+from habitcast.apps.data.inputs import WINDOW
 from habitcast.apps.methods import METHODS
-from habitcast.apps.runtime import BUILT_IN
+from habitcast.apps.methods.runtime import BUILT_IN
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "node"
 SIZES = [(launches, slots) for launches in (0, 1, 17, WINDOW) for slots in (1, 60, 500)]

@@ -10,15 +10,15 @@ from apps_logs import timeline_of, typed
 
 import habitcast
 from habitcast import InputError, apps
-from habitcast.apps.blocks import blocks
-from habitcast.apps.inputs import WINDOW
+from habitcast.apps.data.blocks import blocks
+from habitcast.apps.data.inputs import WINDOW
+from habitcast.apps.data.queries import Queries
 from habitcast.apps.methods.habit.facts import FACTS, LONGEST_MS, moments
 from habitcast.apps.methods.habit.features import SPREAD, TRAITS, Describe
 from habitcast.apps.methods.habit.weightings import WEIGHTINGS
-from habitcast.apps.neural.network import tensors
-from habitcast.apps.neural.vectors import invent
+from habitcast.apps.methods.neural.network import tensors
+from habitcast.apps.methods.neural.vectors import invent
 from habitcast.apps.prediction import top_apps
-from habitcast.apps.queries import Queries
 
 
 def padded_moments(launches, queries):

@@ -12,7 +12,7 @@ from apps_logs import START, lifelike, typed
 import habitcast
 from habitcast import InputError, apps
 from habitcast.apps import Ranker
-from habitcast.apps.inputs import MAX_APPS, WINDOW
+from habitcast.apps.data.inputs import MAX_APPS, WINDOW
 from habitcast.apps.methods import METHODS
 from habitcast.log.formats.android import Cleaner
 

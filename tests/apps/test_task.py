@@ -8,10 +8,10 @@ import pytest
 from apps_logs import START, lifelike, timeline_of, typed
 
 from habitcast import InputError, apps
-from habitcast.apps.blocks import blocks
-from habitcast.apps.inputs import FIELDS, Vocabulary
-from habitcast.apps.queries import Queries
-from habitcast.apps.task import Split, Task
+from habitcast.apps.data.blocks import blocks
+from habitcast.apps.data.inputs import FIELDS, Vocabulary
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.task import Split, Task
 
 
 def order(method, words):

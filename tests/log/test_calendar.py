@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 import habitcast
-from habitcast.log.calendar import STRAY, THIN, UNFINISHED, count_days, settle
+from habitcast.log.calendar import STRAY, THIN, UNFINISHED, calendar_of, count_days
 
 START = dt.datetime(2024, 1, 1)  # a Monday
 FIRST = (START - dt.datetime(1970, 1, 1)).days
@@ -21,7 +21,7 @@ def log_of(users, last_hour=LATE, extra=(), **options):
 
 
 def calendar(log):
-    return settle(count_days(log), timestamps=log.clock == "timestamp")
+    return calendar_of(count_days(log), timestamps=log.clock == "timestamp")
 
 
 def span(log):
@@ -115,5 +115,7 @@ def test_a_lasting_fall_becomes_the_usual_level():
 
 
 def test_a_named_last_day_ignores_what_follows():
-    days = settle(count_days(log_of([120] * 10 + [0] + [120] * 5, last_hour=18)), timestamps=True, through=FIRST + 7)
+    days = calendar_of(
+        count_days(log_of([120] * 10 + [0] + [120] * 5, last_hour=18)), timestamps=True, through=FIRST + 7
+    )
     assert (days.last_day, days.outages, days.left_out.height) == (FIRST + 7, (), 0)

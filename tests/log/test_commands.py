@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 from habitcast import InputError, inspect, read
-from habitcast.output import check_output, check_table_output, write_table
+from habitcast.log.output import check_output, check_table_output, write_table
 
 
 def population(days=20, users=120, skip=()):

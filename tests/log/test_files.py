@@ -13,7 +13,7 @@ import pytest
 import xlsxwriter
 
 from habitcast import InputError, read
-from habitcast.log.files.unpack import MAX_LINE, zstd
+from habitcast.log.sources.unpack import MAX_LINE, zstd
 
 HEADER = "user,time,app,amount\n"
 BODY = "007,2025-03-12 21:40:00,Météo,1200.5\n7,2025-03-13 07:05:00,Big Maps,3\n"

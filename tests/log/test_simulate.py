@@ -11,10 +11,11 @@ from hypothesis import strategies as st
 
 from habitcast import NOISE, InputError, simulate
 from habitcast.cli.main import main
-from habitcast.log import kinds
+from habitcast.core import kinds
+from habitcast.log import output as writing
 from habitcast.log import simulate as simulator
-from habitcast.log.simulate import app_categories, simulate_chunks, writing
-from habitcast.output import write_table
+from habitcast.log.output import write_table
+from habitcast.log.simulate import app_categories, simulate_chunks
 
 START = dt.datetime(2025, 1, 6, tzinfo=dt.UTC)
 app, event, time = pl.col("app"), pl.col("event"), pl.col("time")

@@ -10,7 +10,7 @@ from habitcast.apps.methods import METHODS
 from habitcast.reporting import next_app
 from habitcast.reporting.audience import Audience
 from habitcast.reporting.page import write_page
-from habitcast.retention.preparing import prepare
+from habitcast.retention.data.preparing import prepare
 
 DAY = pl.col("time").dt.date()
 

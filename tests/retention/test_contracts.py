@@ -7,8 +7,8 @@ from polars.testing import assert_frame_equal
 from quick_settings import QUICK
 
 from habitcast import retention
-from habitcast.retention.answers import CORE
 from habitcast.retention.methods import METHODS
+from habitcast.retention.methods.answers import CORE
 
 DAY = 35
 

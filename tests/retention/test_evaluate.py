@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from habitcast import InputError, retention
-from habitcast.retention.distribution import narrowest_range
+from habitcast.retention.methods.distribution import narrowest_range
 
 
 class Constant(retention.Method, retention.Forecaster):

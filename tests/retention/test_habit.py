@@ -5,9 +5,9 @@ from quick_settings import QUICK
 
 import habitcast
 from habitcast import retention
+from habitcast.retention.data.preparing import prepare
 from habitcast.retention.methods.habit.features import PACE, describe
 from habitcast.retention.methods.habit.method import Habit, _inputs, _matrix
-from habitcast.retention.preparing import prepare
 
 
 def score(log, **arguments):

@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 import habitcast
 from habitcast import InputError
-from habitcast.retention.activity import NEVER, Rows
-from habitcast.retention.preparing import prepare
-from habitcast.retention.sampling import census, draw
+from habitcast.retention.data.activity import NEVER, Rows
+from habitcast.retention.data.preparing import prepare
+from habitcast.retention.data.sampling import census, draw
 
 
 def task_of(table, **arguments):

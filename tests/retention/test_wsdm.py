@@ -9,10 +9,11 @@ import torch
 from quick_settings import QUICK
 
 import habitcast
-from habitcast import InputError, extras, retention
-from habitcast.metrics import auc
+from habitcast import InputError, retention
+from habitcast.core import imports as extras
+from habitcast.core.metrics import auc
+from habitcast.retention.data.preparing import prepare
 from habitcast.retention.methods.wsdm.trees import Lesson, XGBoost
-from habitcast.retention.preparing import prepare
 
 TREES_ONLY = {**QUICK["wsdm"], "cnn": False}
 

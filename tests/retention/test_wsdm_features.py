@@ -3,11 +3,11 @@ import polars as pl
 import pytest
 
 import habitcast
-from habitcast.retention.activity import Rows
+from habitcast.retention.data.activity import Rows
+from habitcast.retention.data.preparing import prepare
 from habitcast.retention.methods.wsdm.features import Features, weighted_median
 from habitcast.retention.methods.wsdm.postprocess import average
 from habitcast.retention.methods.wsdm.samples import Samples
-from habitcast.retention.preparing import prepare
 
 # Day and type of each launch; day and seconds of each playback.
 LAUNCHES = [(10, 0), (20, 0), (21, 1), (28, 0), (29, 0), (30, 0), (36, 1), (40, 0), (40, 1)]

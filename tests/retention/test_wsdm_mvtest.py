@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from habitcast import InputError
 from habitcast.retention import mv_test
-from habitcast.retention.mvtest import mv_statistic
+from habitcast.retention.methods.mvtest import mv_statistic
 
 
 @given(st.lists(st.tuples(st.integers(0, 6) | st.floats(-9, 9), st.integers(0, 3)), min_size=1, max_size=40))

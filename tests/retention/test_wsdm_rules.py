@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 import habitcast
+from habitcast.retention.data.preparing import prepare
 from habitcast.retention.methods.wsdm import postprocess
-from habitcast.retention.preparing import prepare
 
 
 @pytest.fixture(scope="module")

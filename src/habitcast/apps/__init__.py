@@ -2,36 +2,37 @@
 
 from typing import TYPE_CHECKING
 
-from habitcast.lazy import exports
+from habitcast.core.imports import export
 
 if TYPE_CHECKING:
-    from habitcast.apps.blocks import Block
-    from habitcast.apps.evaluation import evaluate
+    from habitcast.apps.data.blocks import Block
+    from habitcast.apps.data.task import Task
+    from habitcast.apps.device.ranker import Ranker, Suggestion
+    from habitcast.apps.evaluation.backtest import evaluate
+    from habitcast.apps.evaluation.results import Evaluation
+    from habitcast.apps.evaluation.study import study
+    from habitcast.apps.methods.protocol import Forecaster, Method
     from habitcast.apps.model import Model
     from habitcast.apps.prediction import predict
-    from habitcast.apps.protocol import Forecaster, Method
-    from habitcast.apps.ranker import Ranker, Suggestion
-    from habitcast.apps.results import Evaluation
-    from habitcast.apps.studying import study
-    from habitcast.apps.task import Task
     from habitcast.apps.training import train
-
-_HOMES = {
-    "Block": "blocks",
-    "Evaluation": "results",
-    "Method": "protocol",
-    "Forecaster": "protocol",
-    "Ranker": "ranker",
-    "Suggestion": "ranker",
-    "Task": "task",
-    "Model": "model",
-    "evaluate": "evaluation",
-    "predict": "prediction",
-    "study": "studying",
-    "train": "training",
-}
-if not TYPE_CHECKING:
-    __getattr__ = exports(__name__, _HOMES)
+else:
+    export(
+        __name__,
+        {
+            "Block": "data.blocks",
+            "Evaluation": "evaluation.results",
+            "Forecaster": "methods.protocol",
+            "Method": "methods.protocol",
+            "Model": "model",
+            "Ranker": "device.ranker",
+            "Suggestion": "device.ranker",
+            "Task": "data.task",
+            "evaluate": "evaluation.backtest",
+            "predict": "prediction",
+            "study": "evaluation.study",
+            "train": "training",
+        },
+    )
 
 __all__ = [
     "Block",

@@ -9,15 +9,15 @@ from typing import Any, Self
 import numpy as np
 import polars as pl
 
-from habitcast import folder
-from habitcast.apps.inputs import Ints
+from habitcast.apps.data.inputs import Ints
+from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.methods import METHODS
+from habitcast.apps.methods.protocol import Forecaster, Method, Savable
 from habitcast.apps.methods.rules import FittedRule, Rule
-from habitcast.apps.protocol import Forecaster, Method, Savable
-from habitcast.apps.runtime import BUILT_IN, GRAPH, OnnxNetwork
-from habitcast.apps.timeline import Timeline
-from habitcast.atomic import PathLike
-from habitcast.errors import InputError
+from habitcast.apps.methods.runtime import BUILT_IN, GRAPH, OnnxNetwork
+from habitcast.core.errors import InputError
+from habitcast.core.storage import folder
+from habitcast.core.storage.atomic import PathLike
 
 LEARNED = "learned.npy"
 _NOTHING = np.zeros((0, 2), np.int64)

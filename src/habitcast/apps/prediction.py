@@ -6,22 +6,22 @@ from typing import Any, Unpack
 import numpy as np
 import polars as pl
 
-from habitcast.apps.blocks import Block
-from habitcast.apps.inputs import Floats, ranked
+from habitcast.apps.data.blocks import Block
+from habitcast.apps.data.inputs import Floats, ranked
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.timeline import Timeline
+from habitcast.apps.methods.protocol import Forecaster
+from habitcast.apps.methods.scoring import score
 from habitcast.apps.model import Model
-from habitcast.apps.protocol import Forecaster
-from habitcast.apps.queries import Queries
-from habitcast.apps.scoring import score
-from habitcast.apps.source import open_split
-from habitcast.apps.timeline import Timeline
-from habitcast.atomic import PathLike
-from habitcast.errors import InputError
+from habitcast.apps.reading import open_partitioned
+from habitcast.core.display.progress import notice
+from habitcast.core.errors import InputError
+from habitcast.core.storage.atomic import PathLike
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions, Source
-from habitcast.log.pieces import Pieces
+from habitcast.log.output import check_table_output, write_table
+from habitcast.log.partitions.storage import Partitions
 from habitcast.log.side import read_moments
-from habitcast.output import check_table_output, write_table
-from habitcast.progress import notice
 
 REQUEST = "request"
 _PARTS = {"query": pl.Int64, "rank": pl.Int32, "app": pl.Int32, "probability": pl.Float32}
@@ -53,21 +53,21 @@ def predict(
 
 def rankings(
     source: Source, model: PathLike | Model | None, at: Any, top: int, options: ReadOptions
-) -> Pieces[pl.DataFrame]:
-    """`predict` for each piece of the log. Where `at` is a table, `REQUEST` has the number of its row."""
+) -> Partitions[pl.DataFrame]:
+    """`predict` for each partition of the log. Where `at` is a table, `REQUEST` has the number of its row."""
     if top < 1:
         raise InputError(f"--top must be at least 1, not {top}.")
     trained = Model.load(model)
-    log = open_split(source, options, trained)
+    log = open_partitioned(source, options, trained)
     moments = None if at is None else read_moments(at, log.against(at))
     table, moment = (moments.with_row_index(REQUEST), None) if isinstance(moments, pl.DataFrame) else (None, moments)
     listed = log.share(table)
 
-    def rank(piece: EventLog) -> tuple[pl.DataFrame, Counter[str]]:
-        asked = listed(piece.users[0]) if moment is None else piece.users.to_frame().with_columns(time=moment)
-        return _rank(trained, piece, asked, top)
+    def rank(partition: EventLog) -> tuple[pl.DataFrame, Counter[str]]:
+        asked = listed(partition.users[0]) if moment is None else partition.users.to_frame().with_columns(time=moment)
+        return _rank(trained, partition, asked, top)
 
-    results, tallies = log.pieces.keep(rank, "Ranking")
+    results, tallies = log.partitions.keep(rank, "Ranking")
     total = sum(tallies, Counter[str]())
     if early := total["early"]:
         notice(f"The model learned from events after {early:,} of these moments. For a backtest, train with --until.")

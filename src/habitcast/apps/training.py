@@ -4,20 +4,20 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from habitcast import folder
+from habitcast.apps.data.task import Task
+from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.methods import METHODS
+from habitcast.apps.methods.protocol import Method
 from habitcast.apps.model import Model
-from habitcast.apps.protocol import Method
-from habitcast.apps.source import milliseconds, open_split
-from habitcast.apps.task import Task
-from habitcast.apps.timeline import Timeline
-from habitcast.atomic import PathLike
-from habitcast.errors import InputError
+from habitcast.apps.reading import milliseconds, open_partitioned
+from habitcast.core.errors import InputError
+from habitcast.core.settings import Settings
+from habitcast.core.storage import folder
+from habitcast.core.storage.atomic import PathLike
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions, Source
-from habitcast.log.split import SplitLog
-from habitcast.output import check_output
-from habitcast.settings import Settings
+from habitcast.log.output import check_output
+from habitcast.log.partitions.logs import PartitionedLog
 
 #: Training holds about this many rows at most, which are all those of a random share of the users.
 TRAINING_ROWS = 10_000_000
@@ -41,7 +41,7 @@ def train(
             raise InputError(f"`{name}` is a baseline for `apps evaluate` only. Train `habit` or `ctr-rad` instead.")
         check_output(out, log)
         folder.check_target(out)
-    events = _known(open_split(log, options), until, seed)
+    events = _known(open_partitioned(log, options), until, seed)
     timeline = Timeline.of(events, merge_repeats)
     if not len(timeline.launch_rows):
         raise InputError(f"{events.name} has no launch to learn from. Give a longer log, or a later --until.")
@@ -54,7 +54,7 @@ def train(
     return trained
 
 
-def _known(log: SplitLog, until: Any, seed: int) -> EventLog:
+def _known(log: PartitionedLog, until: Any, seed: int) -> EventLog:
     if until is None:
         return log.sample(TRAINING_ROWS, seed)
     last = milliseconds(until, log.against(until), "--until")

@@ -10,7 +10,7 @@ from habitcast.cli import options
 from habitcast.cli.printing import show_json, show_table
 
 if TYPE_CHECKING:
-    from habitcast.apps.results import Evaluation
+    from habitcast.apps.evaluation.results import Evaluation
 
 METHOD = click.Choice(list(METHODS.entries))
 _model = click.option("--model", metavar="DIR", help="A folder made by `apps train`.")

@@ -5,12 +5,11 @@ from typing import Any
 import click
 
 from habitcast.cli.apps import apps
-from habitcast.cli.log import convert, inspect
+from habitcast.cli.log import convert, inspect, simulate
 from habitcast.cli.report import demo, report
 from habitcast.cli.retention import retention
-from habitcast.cli.simulate import simulate
 from habitcast.cli.study import study
-from habitcast.errors import InputError
+from habitcast.core.errors import InputError
 
 
 class _Shell(click.Group):

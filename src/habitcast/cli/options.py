@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from habitcast.threads import limit_threads
+from habitcast.core.threads import limit_threads
 
 F = TypeVar("F", bound=Callable[..., Any])
 

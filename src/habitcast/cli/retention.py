@@ -7,7 +7,7 @@ import click
 import habitcast
 from habitcast.cli import options
 from habitcast.cli.printing import show_json, show_table
-from habitcast.progress import notice
+from habitcast.core.display.progress import notice
 from habitcast.retention.methods import METHODS
 
 if TYPE_CHECKING:

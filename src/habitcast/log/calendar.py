@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 
 from habitcast.log.events import EventLog
 
+#: A retention forecast is about so many days by default, and learning one takes `LEAD_DAYS` more.
+HORIZON, LEAD_DAYS = 7, 3
 #: From this many users on a usual day, a thin day says something about the logging and not about the users.
 LARGE = 100
 #: From this many, a day with nobody at all is no accident.
@@ -84,11 +86,11 @@ def count_days(log: EventLog) -> pl.DataFrame:
 
 
 def add_counts(counts: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    """`count_days` of a whole log, from that of its pieces."""
+    """`count_days` of a whole log, from that of its partitions."""
     return pl.concat(counts).group_by("day").agg(pl.sum("users", "rows"), pl.min("first"), pl.max("last")).sort("day")
 
 
-def settle(counts: pl.DataFrame, timestamps: bool, through: int | None = None) -> Calendar:
+def calendar_of(counts: pl.DataFrame, timestamps: bool, through: int | None = None) -> Calendar:
     """The calendar for the result of `count_days`.
 
     `through` names the last complete day outright. Later days are then not looked at, and some day must not be later.

@@ -7,7 +7,7 @@ from typing import Any, Literal, cast
 
 import polars as pl
 
-from habitcast.log import kinds
+from habitcast.core import kinds
 
 Clock = Literal["timestamp", "date", "day"]
 _EPOCH = dt.date(1970, 1, 1)

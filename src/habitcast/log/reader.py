@@ -3,13 +3,13 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from habitcast.log import choices
-from habitcast.log.assembly.combine import spell
-from habitcast.log.assembly.export import Export, Origin
+from habitcast.core.display.progress import notice
+from habitcast.log.cleaning.combine import spell
+from habitcast.log.cleaning.loading import Loader, Origin
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions, Source
-from habitcast.log.split import SplitLog
-from habitcast.progress import notice
+from habitcast.log.partitions.logs import PartitionedLog
+from habitcast.log.planning import choices
 
 
 def read(source: Source, *, like: Mapping[str, Any] | None = None, **options: Unpack[ReadOptions]) -> EventLog:
@@ -21,22 +21,24 @@ def read(source: Source, *, like: Mapping[str, Any] | None = None, **options: Un
     (['007', '7'], 'date', ['02 Mar', '13 Mar'])
     """
     log = _checked(source, like or {}, options)
-    return log.whole() if isinstance(log, SplitLog) else log
+    return log.whole() if isinstance(log, PartitionedLog) else log
 
 
-def read_split(source: Source, *, like: Mapping[str, Any] | None = None, **options: Unpack[ReadOptions]) -> SplitLog:
-    """`read`, for work that goes user by user, and so needs no more than a piece of the log in memory."""
-    return SplitLog.of(_checked(source, like or {}, options))
+def read_partitioned(
+    source: Source, *, like: Mapping[str, Any] | None = None, **options: Unpack[ReadOptions]
+) -> PartitionedLog:
+    """`read`, for work that goes user by user, and so needs no more than a partition of the log in memory."""
+    return PartitionedLog.of(_checked(source, like or {}, options))
 
 
-def _checked(source: Source, like: Mapping[str, Any], options: ReadOptions) -> EventLog | SplitLog:
+def _checked(source: Source, like: Mapping[str, Any], options: ReadOptions) -> EventLog | PartitionedLog:
     chosen = choices.given(options)
-    settled = choices.settle(chosen, like)
+    settled = choices.merged(chosen, like)
     if isinstance(source, EventLog):
         choices.check_options(source, chosen, like)
         choices.check_like(source, like)
         return source
-    log = Export(settled, like).read(source if isinstance(source, Origin) else Origin(source))
+    log = Loader(settled, like).read(source if isinstance(source, Origin) else Origin(source))
     head = log.head
     choices.check_like(head, like)
     if head.dropped:

@@ -1,22 +1,21 @@
 """Tables and values that accompany a log: moments, as-of days, profiles and earlier forecasts."""
 
 import datetime as dt
-import numbers
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 
 import polars as pl
 
-from habitcast.errors import InputError
-from habitcast.log.assembly.rows import parse_times
+from habitcast.core.display.progress import notice
+from habitcast.core.errors import InputError
 from habitcast.log.events import EventLog
-from habitcast.log.files.opening import describe, open_tables
-from habitcast.log.files.paths import DATA_ENDING, exists
-from habitcast.log.files.table import MALFORMED, Table, explained
-from habitcast.log.formats.columns import choose, listing, present, usual
 from habitcast.log.options import Source
+from habitcast.log.sources.opening import describe, open_tables
+from habitcast.log.sources.paths import is_moment
+from habitcast.log.sources.table import MALFORMED, Table, explained
 from habitcast.log.values import cells, clock
-from habitcast.progress import notice
+from habitcast.log.values.columns import choose, listing, present, usual
+from habitcast.log.values.times import parse_times
 
 _MOMENT_NAMES = ("as_of", "at", "end_date", "as_of_date", "as_of_day", "moment")
 #: The share of a profile column's values that must be numbers for it to count as numeric.
@@ -26,13 +25,6 @@ _NUMERIC = 0.9
 def read_table(source: Source) -> pl.DataFrame:
     """Any table, without its empty rows. Columns of a text file stay text, with escapes undone."""
     return _gather(source, _whole)
-
-
-def is_moment(at: Source) -> bool:
-    """Whether `at` is one time or day, and not a table of them."""
-    return isinstance(at, dt.date | numbers.Real) or (
-        isinstance(at, str) and not exists(at) and not DATA_ENDING.search(at)
-    )
 
 
 def read_moments(at: Source, log: EventLog) -> dt.datetime | pl.DataFrame:

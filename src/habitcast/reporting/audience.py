@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from habitcast.retention.task import Task
+from habitcast.retention.data.task import Task
 
 WEEK = 7
 _SEVERAL_USERS = 10

@@ -6,8 +6,8 @@ from pathlib import Path
 import polars as pl
 
 from habitcast.apps.prediction import predict
-from habitcast.atomic import PathLike
-from habitcast.errors import InputError
+from habitcast.core.errors import InputError
+from habitcast.core.storage.atomic import PathLike
 from habitcast.log.reader import read
 from habitcast.log.simulate import simulate
 from habitcast.reporting.numbers import Report

@@ -9,8 +9,8 @@ from habitcast.reporting.audience import WEEK, Audience
 from habitcast.reporting.next_app import METHOD, NextApp
 from habitcast.reporting.outlook import Outlook
 from habitcast.reporting.wording import counted, day, method, number, percent
+from habitcast.retention.data.segments import RECENT
 from habitcast.retention.methods import METHODS
-from habitcast.retention.segments import RECENT
 
 _TARGETED_PERCENT = 10
 #: Below these, a backtest's figures and those of a group of users are mostly chance.

@@ -6,18 +6,18 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from habitcast.apps.evaluation import backtest
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.task import Split
+from habitcast.apps.data.timeline import Timeline
+from habitcast.apps.evaluation.backtest import backtest
+from habitcast.apps.evaluation.results import Evaluation
 from habitcast.apps.methods import METHODS
 from habitcast.apps.prediction import top_apps
-from habitcast.apps.queries import Queries
-from habitcast.apps.results import Evaluation
-from habitcast.apps.task import Split
-from habitcast.apps.timeline import Timeline
-from habitcast.errors import InputError
-from habitcast.log import kinds
+from habitcast.core import kinds
+from habitcast.core.errors import InputError
 from habitcast.log.events import EventLog
 from habitcast.log.side import read_days
-from habitcast.retention.preparing import AsOf
+from habitcast.retention.data.preparing import AsOf
 
 #: The shipped weights need no PyTorch, so a log gives the same report on every install.
 METHOD = "built-in"

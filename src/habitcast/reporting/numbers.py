@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
-from habitcast.errors import InputError
+from habitcast.core.errors import InputError
+from habitcast.log.calendar import HORIZON
 from habitcast.log.events import EventLog
-from habitcast.log.split import SplitLog
+from habitcast.log.inspection import inspect
+from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.reporting.audience import Audience
 from habitcast.reporting.findings import Finding, findings
 from habitcast.reporting.next_app import NextApp
 from habitcast.reporting.outlook import Outlook
-from habitcast.reporting.summary import inspect
 from habitcast.reporting.wording import FORECASTS
-from habitcast.retention.preparing import AsOf, Profile, prepare_split
-from habitcast.retention.task import HORIZON
+from habitcast.retention.data.preparing import AsOf, Profile, prepare_partitioned
 
 T = TypeVar("T")
 
@@ -52,7 +52,7 @@ class Report:
             missing["retention"] = "The log is too short: it has no complete day with any activity."
         else:
             # Outside `attempt`, as a fault in an option is the caller's to mend and no property of the log.
-            tasks = prepare_split(SplitLog.of(log), as_of, profile, horizon)
+            tasks = prepare_partitioned(PartitionedLog.of(log), as_of, profile, horizon)
             task = tasks.whole()
             audience = Audience.of(task)
             retention = attempt("retention", lambda: Outlook.of(tasks, task, seed))

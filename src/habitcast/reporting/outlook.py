@@ -6,17 +6,18 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from habitcast.errors import InputError
-from habitcast.progress import track
+from habitcast.core.display.progress import track
+from habitcast.core.errors import InputError
+from habitcast.log.calendar import LEAD_DAYS
 from habitcast.reporting.wording import counted
-from habitcast.retention.evaluation import backtest
+from habitcast.retention.data.partitions import PartitionedTask
+from habitcast.retention.data.segments import RECENT, SEGMENTS
+from habitcast.retention.data.task import Task
+from habitcast.retention.evaluation.backtest import backtest
+from habitcast.retention.evaluation.results import Evaluation
 from habitcast.retention.methods import METHODS
 from habitcast.retention.model import Model
 from habitcast.retention.prediction import forecast_table
-from habitcast.retention.results import Evaluation
-from habitcast.retention.segments import RECENT, SEGMENTS
-from habitcast.retention.split import SplitTask
-from habitcast.retention.task import LEAD_DAYS, Task
 
 _LISTED_USERS = 10
 
@@ -32,8 +33,8 @@ class Outlook:
     at_risk: pl.DataFrame
 
     @classmethod
-    def of(cls, tasks: SplitTask, task: Task, seed: int) -> Self:
-        """Backtest the default method, then train it. `task` is `tasks` in one piece."""
+    def of(cls, tasks: PartitionedTask, task: Task, seed: int) -> Self:
+        """Backtest the default method, then train it. `task` is `tasks` in one partition."""
         if len(task.scored) == 1:
             raise InputError("The log has one user, and a backtest of who comes back needs many to compare.")
         days, horizon = task.facts.days, task.facts.horizon

@@ -5,17 +5,17 @@ from typing import Unpack
 
 import jinja2
 
-from habitcast.atomic import PathLike, replacing
-from habitcast.errors import InputError
+from habitcast.core.errors import InputError
+from habitcast.core.storage.atomic import PathLike, replacing
+from habitcast.log.calendar import HORIZON
 from habitcast.log.options import ReadOptions, Source
+from habitcast.log.output import check_output
 from habitcast.log.reader import read
-from habitcast.output import check_output
 from habitcast.reporting import charts, wording
 from habitcast.reporting.next_app import METHOD
 from habitcast.reporting.numbers import Report
+from habitcast.retention.data.preparing import AsOf, Profile
 from habitcast.retention.methods import METHODS
-from habitcast.retention.preparing import AsOf, Profile
-from habitcast.retention.task import HORIZON
 
 
 def report(

@@ -2,32 +2,32 @@
 
 from typing import TYPE_CHECKING
 
-from habitcast.lazy import exports
+from habitcast.core.imports import export
 
 if TYPE_CHECKING:
-    from habitcast.retention.checking import Check, check
-    from habitcast.retention.evaluation import evaluate
+    from habitcast.retention.data.task import Task
+    from habitcast.retention.decisions.checking import Check, check
+    from habitcast.retention.evaluation.backtest import evaluate
+    from habitcast.retention.evaluation.results import Evaluation
+    from habitcast.retention.methods.mvtest import mv_test
+    from habitcast.retention.methods.protocol import Forecast, Forecaster, Method
     from habitcast.retention.model import Model
-    from habitcast.retention.mvtest import mv_test
     from habitcast.retention.prediction import predict
-    from habitcast.retention.protocol import Forecast, Forecaster, Method
-    from habitcast.retention.results import Evaluation
-    from habitcast.retention.task import Task
     from habitcast.retention.training import train
 else:
-    __getattr__ = exports(
+    export(
         __name__,
         {
-            "Check": "checking",
-            "Evaluation": "results",
-            "Forecast": "protocol",
-            "Forecaster": "protocol",
-            "Method": "protocol",
+            "Check": "decisions.checking",
+            "Evaluation": "evaluation.results",
+            "Forecast": "methods.protocol",
+            "Forecaster": "methods.protocol",
+            "Method": "methods.protocol",
             "Model": "model",
-            "Task": "task",
-            "check": "checking",
-            "evaluate": "evaluation",
-            "mv_test": "mvtest",
+            "Task": "data.task",
+            "check": "decisions.checking",
+            "evaluate": "evaluation.backtest",
+            "mv_test": "methods.mvtest",
             "predict": "prediction",
             "train": "training",
         },

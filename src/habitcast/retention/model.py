@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from habitcast import folder
-from habitcast.atomic import PathLike
-from habitcast.errors import InputError
-from habitcast.progress import notice
-from habitcast.retention.answers import CORE, answer
+from habitcast.core.display.progress import notice
+from habitcast.core.errors import InputError
+from habitcast.core.storage import folder
+from habitcast.core.storage.atomic import PathLike
+from habitcast.retention.data.partitions import PartitionedTask
+from habitcast.retention.data.sampling import some_users
+from habitcast.retention.data.segments import standing
+from habitcast.retention.data.task import Facts, Task
 from habitcast.retention.methods import METHODS
-from habitcast.retention.protocol import Forecaster, Method
-from habitcast.retention.sampling import some_users
-from habitcast.retention.segments import standing
-from habitcast.retention.split import SplitTask
-from habitcast.retention.task import Facts, Task
+from habitcast.retention.methods.answers import CORE, answer
+from habitcast.retention.methods.protocol import Forecaster, Method
 
 _TASK = "retention"
 _REFERENCE_USERS, _QUANTILES = 20_000, 500
@@ -39,7 +39,7 @@ class Model:
     risk_quantiles: list[float]
 
     @classmethod
-    def fit(cls, method: Method, tasks: SplitTask, seed: int) -> "Model":
+    def fit(cls, method: Method, tasks: PartitionedTask, seed: int) -> "Model":
         """Train on a log of any size."""
         task = tasks.sample(seed)
         forecaster = method.fit(task, seed)
@@ -84,7 +84,7 @@ class Model:
         """How many days of log it learned to expect."""
         return min(self.method.history(self.facts.horizon), self.facts.days)
 
-    def admit(self, tasks: SplitTask) -> SplitTask:
+    def admit(self, tasks: PartitionedTask) -> PartitionedTask:
         """Refuse a task that lacks what the model learned from, and give its profile the types seen in training."""
         facts = tasks.facts
         if facts.days < self.history / 2:

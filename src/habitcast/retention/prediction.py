@@ -6,22 +6,23 @@ from typing import Unpack
 import numpy as np
 import polars as pl
 
-from habitcast.atomic import PathLike
-from habitcast.errors import InputError
+from habitcast.core.display.progress import track
+from habitcast.core.errors import InputError
+from habitcast.core.settings import Settings
+from habitcast.core.storage.atomic import PathLike
+from habitcast.log.calendar import HORIZON
 from habitcast.log.options import ReadOptions, Source
-from habitcast.log.pieces import Pieces
-from habitcast.log.reader import read_split
-from habitcast.output import check_table_output, write_table
-from habitcast.progress import track
-from habitcast.retention.answers import reasons
+from habitcast.log.output import check_table_output, write_table
+from habitcast.log.partitions.storage import Partitions
+from habitcast.log.reader import read_partitioned
+from habitcast.retention.data.partitions import Partition, PartitionedTask
+from habitcast.retention.data.preparing import AsOf, Profile, prepare_partitioned
+from habitcast.retention.data.segments import RECENT, SEGMENTS
+from habitcast.retention.data.task import Task
 from habitcast.retention.methods import METHODS
+from habitcast.retention.methods.answers import reasons
+from habitcast.retention.methods.protocol import Method
 from habitcast.retention.model import Model
-from habitcast.retention.preparing import AsOf, Profile, prepare_split
-from habitcast.retention.protocol import Method
-from habitcast.retention.segments import RECENT, SEGMENTS
-from habitcast.retention.split import Piece, SplitTask
-from habitcast.retention.task import HORIZON, Task
-from habitcast.settings import Settings
 
 
 def predict(
@@ -56,7 +57,9 @@ def predict(
 
     if model is None:
         _, chosen = METHODS.one(method or METHODS.default, settings)
-        tasks = prepare_split(read_split(log, **options), as_of, profile, HORIZON if horizon is None else horizon)
+        tasks = prepare_partitioned(
+            read_partitioned(log, **options), as_of, profile, HORIZON if horizon is None else horizon
+        )
         model = Model.fit(chosen, tasks, seed)
     else:
         model = _trained(model, method, horizon, settings)
@@ -74,24 +77,24 @@ def predict(
     return table
 
 
-def task_for(model: Model, log: Source, as_of: AsOf, profile: Profile, options: ReadOptions) -> SplitTask:
+def task_for(model: Model, log: Source, as_of: AsOf, profile: Profile, options: ReadOptions) -> PartitionedTask:
     """The task of a log, read and checked as a trained model needs it."""
-    events = read_split(log, like=model.reading, **options)
-    return model.admit(prepare_split(events, as_of, profile, model.facts.horizon))
+    events = read_partitioned(log, like=model.reading, **options)
+    return model.admit(prepare_partitioned(events, as_of, profile, model.facts.horizon))
 
 
 def forecasts(
-    model: Model, tasks: SplitTask, wanted: pl.Expr | None = None, top: int | None = None
-) -> Pieces[pl.DataFrame]:
-    """`forecast_table` and the kept columns, for each piece that has users to score."""
+    model: Model, tasks: PartitionedTask, wanted: pl.Expr | None = None, top: int | None = None
+) -> Partitions[pl.DataFrame]:
+    """`forecast_table` and the kept columns, for each partition that has users to score."""
 
-    def forecast(piece: Piece) -> tuple[pl.DataFrame | None, None]:
-        table = forecast_table(model, piece.task, wanted, top) if len(piece.task.scored) else None
-        if table is not None and piece.kept is not None:
-            table = table.join(piece.kept, on="user", how="left", maintain_order="left", suffix="_kept")
+    def forecast(partition: Partition) -> tuple[pl.DataFrame | None, None]:
+        table = forecast_table(model, partition.task, wanted, top) if len(partition.task.scored) else None
+        if table is not None and partition.kept is not None:
+            table = table.join(partition.kept, on="user", how="left", maintain_order="left", suffix="_kept")
         return table, None
 
-    return tasks.pieces.keep(forecast, "Forecasting")[0]
+    return tasks.partitions.keep(forecast, "Forecasting")[0]
 
 
 def forecast_table(model: Model, task: Task, wanted: pl.Expr | None = None, top: int | None = None) -> pl.DataFrame:

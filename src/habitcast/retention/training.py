@@ -2,17 +2,17 @@
 
 from typing import Unpack
 
-from habitcast import folder
-from habitcast.atomic import PathLike
+from habitcast.core.settings import Settings
+from habitcast.core.storage import folder
+from habitcast.core.storage.atomic import PathLike
+from habitcast.log.calendar import HORIZON
 from habitcast.log.options import ReadOptions, Source
-from habitcast.log.reader import read_split
-from habitcast.output import check_output
+from habitcast.log.output import check_output
+from habitcast.log.reader import read_partitioned
+from habitcast.retention.data.preparing import AsOf, Profile, prepare_partitioned
 from habitcast.retention.methods import METHODS
+from habitcast.retention.methods.protocol import Method
 from habitcast.retention.model import Model
-from habitcast.retention.preparing import AsOf, Profile, prepare_split
-from habitcast.retention.protocol import Method
-from habitcast.retention.task import HORIZON
-from habitcast.settings import Settings
 
 
 def train(
@@ -32,7 +32,7 @@ def train(
     if out is not None:
         check_output(out, log, profile, as_of)
         folder.check_target(out)
-    model = Model.fit(chosen, prepare_split(read_split(log, **options), as_of, profile, horizon), seed)
+    model = Model.fit(chosen, prepare_partitioned(read_partitioned(log, **options), as_of, profile, horizon), seed)
     if out is not None:
         model.save(out)
     return model

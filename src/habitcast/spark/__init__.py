@@ -2,8 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from habitcast.extras import require
-from habitcast.lazy import exports
+from habitcast.core.imports import export, require
 
 __all__ = ["predict_apps", "predict_retention", "train_apps", "train_retention"]
 
@@ -11,4 +10,4 @@ if TYPE_CHECKING:
     from habitcast.spark.verbs import predict_apps, predict_retention, train_apps, train_retention
 else:
     require("spark", "Running on Spark")
-    __getattr__ = exports(__name__, dict.fromkeys(__all__, "verbs"))
+    export(__name__, dict.fromkeys(__all__, "verbs"))

@@ -1,4 +1,4 @@
-"""`Pieces` as a Spark RDD, and the way from one to a DataFrame."""
+"""`Partitions` as a Spark RDD, and the way from one to a DataFrame."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,40 +14,42 @@ from pyspark import RDD, StorageLevel
 from pyspark.errors import PythonException
 from pyspark.sql import DataFrame, SparkSession
 
-from habitcast.errors import InputError
-from habitcast.log.pieces import Note, Pieces, T, U
+from habitcast.core.errors import InputError
+from habitcast.log.partitions.storage import Note, Partitions, T, U
 
 #: Tables cross between a DataFrame and an RDD whole, each in one cell, so that no Python code sees single rows.
 PACKED = "table binary"
 
 
 @dataclass(frozen=True)
-class Distributed(Pieces[T]):
-    """Pieces that stay on the executors. Only what `collect` is asked for, and notes, reach the driver."""
+class Distributed(Partitions[T]):
+    """Partitions that stay on the executors. Only what `collect` is asked for, and notes, reach the driver."""
 
     rdd: "RDD[T]"
 
     @staticmethod
-    def store(results: "RDD[tuple[U | None, Note]]", label: str) -> tuple[Pieces[U], list[Note]]:
+    def store(results: "RDD[tuple[U | None, Note]]", label: str) -> tuple[Partitions[U], list[Note]]:
         """`keep`, for results that come from anywhere."""
         kept = results.persist(StorageLevel.DISK_ONLY)
         notes = Distributed(kept.map(itemgetter(1))).collect(label)
         return Distributed(kept.flatMap(lambda result: [] if result[0] is None else [result[0]])), notes
 
-    def map(self, work: Callable[[T], U]) -> Pieces[U]:
+    def map(self, work: Callable[[T], U]) -> Partitions[U]:
         return Distributed(self.rdd.map(work))
 
     def collect(self, label: str) -> list[T]:
         with _job(self.rdd, label):
             return self.rdd.collect()
 
-    def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> tuple[Pieces[U], list[Note]]:
+    def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> tuple[Partitions[U], list[Note]]:
         return Distributed.store(self.rdd.map(work), label)
 
-    def regroup(self, split: Callable[[int, T], Mapping[int, pl.DataFrame]], groups: int) -> Pieces[list[pl.DataFrame]]:
+    def regroup(
+        self, split: Callable[[int, T], Mapping[int, pl.DataFrame]], groups: int
+    ) -> Partitions[list[pl.DataFrame]]:
         def deal(numbered: tuple[T, int]) -> list[tuple[int, tuple[int, pl.DataFrame]]]:
-            piece, place = numbered
-            return [(group, (place, table)) for group, table in split(place, piece).items()]
+            partition, place = numbered
+            return [(group, (place, table)) for group, table in split(place, partition).items()]
 
         def gather(dealt: Iterable[tuple[int, tuple[int, pl.DataFrame]]]) -> list[list[pl.DataFrame]]:
             # A shuffle delivers in any order, and in another when a task is retried.
@@ -57,11 +59,11 @@ class Distributed(Pieces[T]):
         return Distributed(self.rdd.zipWithIndex().flatMap(deal).partitionBy(groups, int).mapPartitions(gather))
 
 
-def to_spark(pieces: Pieces[pl.DataFrame]) -> DataFrame:
+def to_spark(partitions: Partitions[pl.DataFrame]) -> DataFrame:
     """The tables end to end."""
-    assert isinstance(pieces, Distributed)
+    assert isinstance(partitions, Distributed)
     session = SparkSession.active()
-    empty = session.createDataFrame(pieces.rdd.map(pl.DataFrame.clear).first().to_arrow())
+    empty = session.createDataFrame(partitions.rdd.map(pl.DataFrame.clear).first().to_arrow())
     types = empty.toArrow().schema
 
     def unpack(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -69,7 +71,7 @@ def to_spark(pieces: Pieces[pl.DataFrame]) -> DataFrame:
             for cell in batch["table"]:
                 yield from pl.read_ipc(cell.as_py()).to_arrow().cast(types).to_batches(max_chunksize=100_000)
 
-    packed = pieces.rdd.map(lambda table: (pack(table),))
+    packed = partitions.rdd.map(lambda table: (pack(table),))
     return session.createDataFrame(packed, PACKED).mapInArrow(unpack, empty.schema)
 
 

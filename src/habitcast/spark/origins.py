@@ -8,13 +8,13 @@ import polars as pl
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from habitcast.atomic import PathLike
-from habitcast.errors import InputError
-from habitcast.log.assembly import rows
-from habitcast.log.assembly.export import Batch, Export, Origin
-from habitcast.log.assembly.rows import Part
-from habitcast.log.files.table import Table, explained
-from habitcast.log.pieces import Local, Pieces
+from habitcast.core.errors import InputError
+from habitcast.core.storage.atomic import PathLike
+from habitcast.log.cleaning.loading import Batch, Loader, Origin
+from habitcast.log.partitions.storage import Local, Partitions
+from habitcast.log.planning import rows
+from habitcast.log.planning.rows import Survey
+from habitcast.log.sources.table import Table, explained
 from habitcast.spark.cluster import PACKED, Distributed, pack
 
 #: As many rows as `layouts.fits` looks at.
@@ -35,22 +35,22 @@ def origin(log: DataFrame | PathLike) -> Origin:
 class _Files(Origin):
     """Each file is one task's, which reads it as a local run would."""
 
-    def batches(self, export: Export) -> tuple[Pieces[pl.DataFrame], list[Part | pl.DataFrame]]:
+    def batches(self, loader: Loader) -> tuple[Partitions[pl.DataFrame], list[Survey | pl.DataFrame]]:
         # The first rows settle the format, to which every file is then held.
-        with closing(export.batches(self.source, self.files)) as batches:
+        with closing(loader.batches(self.source, self.files)) as batches:
             next(batches, None)
         context = SparkSession.builder.getOrCreate().sparkContext
         files = context.parallelize([file.absolute() for file in self.files], len(self.files))
-        return Distributed.store(files.flatMap(lambda file: export.batches(file, [file])), "Reading")
+        return Distributed.store(files.flatMap(lambda file: loader.batches(file, [file])), "Reading")
 
 
 class _Frame(Origin):
     """A DataFrame is one table, in the order of its partitions."""
 
-    def batches(self, export: Export) -> tuple[Pieces[pl.DataFrame], list[Part | pl.DataFrame]]:
+    def batches(self, loader: Loader) -> tuple[Partitions[pl.DataFrame], list[Survey | pl.DataFrame]]:
         frame: DataFrame = self.source
-        _, found = Local.store(export.batches(frame.limit(_FIRST_ROWS).toArrow(), ()))
-        if not (found and isinstance(first := found[0], Part) and (format := export.format)):
+        _, found = Local.store(loader.batches(frame.limit(_FIRST_ROWS).toArrow(), ()))
+        if not (found and isinstance(first := found[0], Survey) and (format := loader.format)):
             return Local([]), []
         used = {name for names in first.columns.values() for name in names}
         # Spark then reads only these from a wide table. A column `a.b` is a field of the struct `a`.
@@ -64,8 +64,8 @@ class _Frame(Origin):
         def read(cell: bytes) -> Iterator[Batch]:
             with explained(first.name):
                 table = Table.of(first.name, pl.read_ipc(cell).lazy())
-                for batch, part in export.reader.read(table, format, first.columns):
-                    yield batch, replace(part, available=first.available)
+                for batch, survey in loader.reader.read(table, format, first.columns):
+                    yield batch, replace(survey, available=first.available)
 
         cells = frame.select(*(f"`{name.replace('`', '``')}`" for name in needed)).mapInArrow(packed, PACKED).rdd
         return Distributed.store(cells.flatMap(lambda row: read(bytes(row[0]))), "Reading")

@@ -6,10 +6,10 @@ from pyspark.sql import DataFrame
 
 from habitcast import apps, retention
 from habitcast.apps.prediction import REQUEST, rankings
-from habitcast.atomic import PathLike
+from habitcast.core.storage.atomic import PathLike
 from habitcast.log.options import ReadOptions
+from habitcast.retention.data.preparing import AsOf, Profile
 from habitcast.retention.prediction import forecasts, task_for
-from habitcast.retention.preparing import AsOf, Profile
 from habitcast.spark.cluster import to_spark
 from habitcast.spark.origins import origin
 

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from habitcast.registry import Entry, Registry
+from habitcast.core.registry import Entry, Registry
 
 if TYPE_CHECKING:
-    from habitcast.apps.protocol import Method
+    from habitcast.apps.methods.protocol import Method
 
 METHODS: "Registry[Method]" = Registry(
     __name__,

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from habitcast import folder
-from habitcast.apps.runtime import BUILT_IN, OnnxNetwork
-from habitcast.apps.task import Task
+from habitcast.apps.data.task import Task
+from habitcast.apps.methods.runtime import BUILT_IN, OnnxNetwork
+from habitcast.core.storage import folder
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from habitcast.apps.blocks import Block, blocks
-from habitcast.apps.inputs import MAX_APPS, NONE, Floats, Ints
-from habitcast.apps.protocol import Contents
-from habitcast.apps.queries import Queries
-from habitcast.apps.task import Task
-from habitcast.apps.timeline import Timeline
-from habitcast.settings import setting
+from habitcast.apps.data.blocks import Block, blocks
+from habitcast.apps.data.inputs import MAX_APPS, NONE, Floats, Ints
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.task import Task
+from habitcast.apps.data.timeline import Timeline
+from habitcast.apps.methods.protocol import Contents
+from habitcast.core.settings import setting
 
 Scores = NDArray[np.float64] | Ints
 _FITTED_PLACES = 32

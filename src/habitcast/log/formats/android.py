@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from habitcast.log import kinds
+from habitcast.core import kinds
 
 #: The codes of `android.app.usage.UsageEvents.Event` that matter here.
 RESUMED, SCREEN_INTERACTIVE, SCREEN_NON_INTERACTIVE, DEVICE_SHUTDOWN = 1, 15, 16, 26

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from habitcast.errors import InputError
-from habitcast.log.files.table import Table
+from habitcast.core.errors import InputError
 from habitcast.log.formats import phones
-from habitcast.log.formats.columns import present, usual
+from habitcast.log.sources.table import Table
+from habitcast.log.values.columns import present, usual
 
 
 @dataclass(frozen=True)

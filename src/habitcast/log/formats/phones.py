@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from habitcast.log import kinds
+from habitcast.core import kinds
 from habitcast.log.formats import android
 
 #: The event of a row that a format has, but that is neither a launch nor context.

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from habitcast.errors import InputError
-from habitcast.log.files.table import Table
-from habitcast.log.formats.columns import PERSONAL, USUAL, choose, key, listing, named, present, usual
+from habitcast.core.errors import InputError
 from habitcast.log.formats.layouts import Format
+from habitcast.log.sources.table import Table
+from habitcast.log.values.columns import PERSONAL, USUAL, choose, key, listing, named, present, usual
 
 #: The prefix of the role of each column to keep.
 KEEP = "keep:"

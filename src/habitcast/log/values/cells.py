@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from habitcast.errors import InputError
+from habitcast.core.errors import InputError
 from habitcast.log.values.escape import restore
 
 #: How databases and spreadsheets write a missing id. `NA`, `None` and `null` can be real ones.

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import polars as pl
 
-from habitcast.errors import InputError
+from habitcast.core.errors import InputError
 from habitcast.log.values.times import DATE, DAY, DAY_FIRST, MONTH_FIRST, TIME, UTC
 from habitcast.log.values.zones import EARLIEST, LATEST
 

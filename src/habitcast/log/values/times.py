@@ -3,11 +3,11 @@
 import datetime as dt
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 
 import polars as pl
 
-from habitcast.errors import InputError
+from habitcast.core.errors import InputError
 
 #: What a value is: a day number, a date, a time on the wall clock, or a time in UTC.
 DAY, DATE, WALL, UTC = range(4)
@@ -188,3 +188,31 @@ def _strptime(text: pl.Series, format: str) -> pl.DataFrame:
     # %Y takes a two-digit year for one in antiquity; such values must wait for their own spelling.
     year, time = pl.col("time"), time.dt.replace_time_zone(None).rename("time")
     return _reading(time.to_frame().select(pl.when(year >= dt.datetime(100, 1, 1)).then(year)).to_series(), kind)
+
+
+def parse_times(
+    batch: pl.DataFrame, columns: Mapping[str, Sequence[str]], date_format: str | None, where: str
+) -> tuple[pl.Series, pl.DataFrame]:
+    """The times as spelled, and as `parse` reads them. A date column is used only beside a time of day."""
+    spelled = batch[columns["time"][0]]
+    if spelled.dtype.is_nested():
+        raise InputError(f"In {where}, the column {spelled.name!r} holds lists. Name a column of times with --time.")
+    sample = spelled.drop_nulls().head(20).cast(pl.String).str.strip_chars()
+    if columns.get("date") and any(map(TIME_OF_DAY.fullmatch, sample)):
+        spelled = join(batch[columns["date"][0]], spelled).alias(f"{columns['date'][0]},{spelled.name}")
+    elif columns.get("date") and _disagree(spelled.head(200), batch[columns["date"][0]].head(200), date_format):
+        raise InputError(
+            f"In {where}, the time could be in the column {columns['date'][0]!r} or in {spelled.name!r}, "
+            "and they give different days. Say which with --time."
+        )
+    return spelled, parse(spelled, date_format)
+
+
+def _disagree(stamps: pl.Series, dates: pl.Series, date_format: str | None) -> bool:
+    """Whether a date column tells of other days than the times do, and is not just a copy or a day of the month."""
+    stamp, date = (parse(values, date_format) for values in (stamps, dates))
+    comparable = is_read(stamp) & is_read(date) & ((date["kind"] != DAY) | (stamp["kind"] == DAY))
+    gaps = [(one - other).dt.total_hours().abs() for one in stamp.drop("kind") for other in date.drop("kind")]
+    # Zones can put the two up to a day and a half apart.
+    apart = pl.select(pl.min_horizontal(gaps) > 40).to_series().filter(comparable)
+    return bool(apart.sum() > len(apart) / 2)

@@ -4,7 +4,7 @@ import datetime as dt
 import difflib
 import zoneinfo
 
-from habitcast.errors import InputError
+from habitcast.core.errors import InputError
 
 EARLIEST, LATEST = dt.datetime(1990, 1, 1), dt.datetime(2091, 1, 1)
 

@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING
 
-from habitcast.registry import Entry, Registry
+from habitcast.core.registry import Entry, Registry
 
 if TYPE_CHECKING:
-    from habitcast.retention.protocol import Method
+    from habitcast.retention.methods.protocol import Method
 
 METHODS: "Registry[Method]" = Registry(
     __name__,

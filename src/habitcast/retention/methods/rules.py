@@ -6,11 +6,11 @@ from typing import ClassVar
 
 import numpy as np
 
-from habitcast.retention.activity import Array, Rows
-from habitcast.retention.distribution import Levels
-from habitcast.retention.protocol import Forecast, Forecaster, Method
-from habitcast.retention.sampling import draw
-from habitcast.retention.task import Task
+from habitcast.retention.data.activity import Array, Rows
+from habitcast.retention.data.sampling import draw
+from habitcast.retention.data.task import Task
+from habitcast.retention.methods.distribution import Levels
+from habitcast.retention.methods.protocol import Forecast, Forecaster, Method
 
 _FILE = "levels.json"
 _SAMPLE = 50_000

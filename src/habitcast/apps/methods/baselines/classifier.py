@@ -10,13 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from habitcast.apps.blocks import Block
-from habitcast.apps.inputs import HOUR_MS, NONE, Floats, Ints
-from habitcast.apps.neural import trainer
-from habitcast.apps.queries import Queries
-from habitcast.apps.task import Task
-from habitcast.apps.timeline import Timeline
-from habitcast.settings import setting
+from habitcast.apps.data.blocks import Block
+from habitcast.apps.data.inputs import HOUR_MS, NONE, Floats, Ints
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.task import Task
+from habitcast.apps.data.timeline import Timeline
+from habitcast.apps.methods.neural import trainer
+from habitcast.core.settings import setting
 
 #: The id of a user or an app that training did not see, and of a missing launch.
 UNKNOWN = 0

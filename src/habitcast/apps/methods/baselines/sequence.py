@@ -6,9 +6,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, one_hot
 
+from habitcast.apps.data.task import Task
 from habitcast.apps.methods.baselines.classifier import UNKNOWN, Baseline, Classifier, Names, Samples, embedding
-from habitcast.apps.task import Task
-from habitcast.settings import setting
+from habitcast.core.settings import setting
 
 #: Each hour of a working day, and of a weekend day.
 TIME_SLOTS = 48

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cosine_similarity, normalize, softplus
 
+from habitcast.apps.data.task import Task
 from habitcast.apps.methods.baselines.classifier import Baseline, Classifier, Names, Samples, embedding
 from habitcast.apps.methods.baselines.sequence import TIME_SLOTS, time_slot
-from habitcast.apps.task import Task
-from habitcast.settings import setting
+from habitcast.core.settings import setting
 
 _HEADS = 8
 _FALSE_LINKS = 5

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from habitcast.apps.neural.network import ABSENT
+from habitcast.apps.methods.neural.network import ABSENT
 
 
 class Calibration(nn.Module):

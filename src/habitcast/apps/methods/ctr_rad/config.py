@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from habitcast.apps.neural.trainer import Training
-from habitcast.settings import setting
+from habitcast.apps.methods.neural.trainer import Training
+from habitcast.core.settings import setting
 
 
 @dataclass(frozen=True)

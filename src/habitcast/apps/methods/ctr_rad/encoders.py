@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import leaky_relu, softplus
 
-from habitcast.apps.neural.network import ABSENT
+from habitcast.apps.methods.neural.network import ABSENT
 
 
 class Encoder(nn.Module):

@@ -7,13 +7,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from habitcast.apps.blocks import blocks
-from habitcast.apps.inputs import MAX_APPS, NONE, Ints, Vocabulary
+from habitcast.apps.data.blocks import blocks
+from habitcast.apps.data.inputs import MAX_APPS, NONE, Ints, Vocabulary
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.methods.ctr_rad.config import Config
 from habitcast.apps.methods.ctr_rad.features import Features, Pairs, describe, pair
-from habitcast.apps.neural.network import tensors
-from habitcast.apps.queries import Queries
-from habitcast.apps.timeline import Timeline
+from habitcast.apps.methods.neural.network import tensors
 
 _DISGUISES = 2**16
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from habitcast.apps import inputs
-from habitcast.apps.inputs import APP, DAY_MS, MINUTE_MS, NONE, SCREEN_OFF, SCREEN_ON, TIME, WINDOW
+from habitcast.apps.data import inputs
+from habitcast.apps.data.inputs import APP, DAY_MS, MINUTE_MS, NONE, SCREEN_OFF, SCREEN_ON, TIME, WINDOW
 from habitcast.apps.methods.ctr_rad.config import Config
 
 #: Later clicks since screen-on share the last position.

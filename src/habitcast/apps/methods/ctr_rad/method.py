@@ -9,18 +9,18 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from habitcast.apps.blocks import blocks
-from habitcast.apps.inputs import DAY_MS, Ints, Vocabulary
+from habitcast.apps.data.blocks import blocks
+from habitcast.apps.data.inputs import DAY_MS, Ints, Vocabulary
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.task import Task
 from habitcast.apps.methods.ctr_rad.config import Config
 from habitcast.apps.methods.ctr_rad.encoders import Bst, Dien, Din, Encoder
 from habitcast.apps.methods.ctr_rad.examples import Batch, Examples, keep_chance
 from habitcast.apps.methods.ctr_rad.network import ClickModel, CtrNetwork
-from habitcast.apps.neural import trainer
-from habitcast.apps.neural.network import FittedNetwork, tensors
-from habitcast.apps.queries import Queries
-from habitcast.apps.task import Task
-from habitcast.errors import InputError
-from habitcast.settings import setting
+from habitcast.apps.methods.neural import trainer
+from habitcast.apps.methods.neural.network import FittedNetwork, tensors
+from habitcast.core.errors import InputError
+from habitcast.core.settings import setting
 
 _VALIDATION_LAUNCHES = 20_000
 _CALIBRATION_LAUNCHES = 3_000

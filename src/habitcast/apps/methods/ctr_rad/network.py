@@ -5,7 +5,7 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-from habitcast.apps.inputs import APP_ID, CANDIDATE, TIME_KNOWN
+from habitcast.apps.data.inputs import APP_ID, CANDIDATE, TIME_KNOWN
 from habitcast.apps.methods.ctr_rad.calibration import Calibration
 from habitcast.apps.methods.ctr_rad.config import Config
 from habitcast.apps.methods.ctr_rad.encoders import Encoder

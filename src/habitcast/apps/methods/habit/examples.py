@@ -8,13 +8,13 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, pad
 
-from habitcast.apps.blocks import blocks
-from habitcast.apps.inputs import Ints
+from habitcast.apps.data.blocks import blocks
+from habitcast.apps.data.inputs import Ints
+from habitcast.apps.data.queries import Queries
+from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.methods.habit.features import Describe, Features
 from habitcast.apps.methods.habit.network import Scorer
-from habitcast.apps.neural.network import ABSENT, tensors
-from habitcast.apps.queries import Queries
-from habitcast.apps.timeline import Timeline
+from habitcast.apps.methods.neural.network import ABSENT, tensors
 
 #: How many candidates an example keeps. Likely ones are drawn more often.
 KEPT = 12

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from habitcast.apps.inputs import APP, DAY_MS, MAX_APPS, NONE
+from habitcast.apps.data.inputs import APP, DAY_MS, MAX_APPS, NONE
 
 #: Longer spans, and those since an event that never happened, count as this long.
 LONGEST_MS = 60.0 * DAY_MS

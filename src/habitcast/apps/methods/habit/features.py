@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, pad
 
-from habitcast.apps.inputs import CANDIDATE, INSTALLED, NONE, TIME_KNOWN
+from habitcast.apps.data.inputs import CANDIDATE, INSTALLED, NONE, TIME_KNOWN
 from habitcast.apps.methods.habit.facts import FACTS, ROLES, SPANS, Moments, log_seconds, moments
 from habitcast.apps.methods.habit.tally import tally
 from habitcast.apps.methods.habit.weightings import WEIGHTINGS, radix, rates

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from habitcast import folder
+from habitcast.apps.data.task import Task
 from habitcast.apps.methods.habit.examples import Examples, examples
 from habitcast.apps.methods.habit.network import HabitNetwork, Scorer
-from habitcast.apps.neural import trainer
-from habitcast.apps.neural.network import FittedNetwork
-from habitcast.apps.runtime import BUILT_IN
-from habitcast.apps.task import Task
-from habitcast.errors import InputError
-from habitcast.settings import setting
+from habitcast.apps.methods.neural import trainer
+from habitcast.apps.methods.neural.network import FittedNetwork
+from habitcast.apps.methods.runtime import BUILT_IN
+from habitcast.core.errors import InputError
+from habitcast.core.settings import setting
+from habitcast.core.storage import folder
 
 WEIGHTS = "weights.npz"
 

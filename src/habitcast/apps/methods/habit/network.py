@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from habitcast.apps.inputs import CANDIDATE
+from habitcast.apps.data.inputs import CANDIDATE
 from habitcast.apps.methods.habit.features import APP_FEATURES, QUERY_FEATURES, SPREAD, Describe, Features
-from habitcast.apps.neural.network import ABSENT
+from habitcast.apps.methods.neural.network import ABSENT
 
 
 class Scorer(nn.Module):

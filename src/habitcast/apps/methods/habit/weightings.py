@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from habitcast.apps.inputs import DAY_MS, MINUTE_MS
+from habitcast.apps.data.inputs import DAY_MS, MINUTE_MS
 from habitcast.apps.methods.habit.facts import FACTS
 
 

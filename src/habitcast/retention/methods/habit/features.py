@@ -6,8 +6,8 @@ A feature is named "driver/detail", and the reasons for a forecast add up effect
 import numpy as np
 import polars as pl
 
-from habitcast.retention.activity import NEVER, Array, Rows
-from habitcast.retention.task import Task
+from habitcast.retention.data.activity import NEVER, Array, Rows
+from habitcast.retention.data.task import Task
 
 WINDOW = 56
 #: The share of recent days that were active, as a forecast that needs no training.

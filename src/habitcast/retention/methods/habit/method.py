@@ -9,18 +9,19 @@ import lightgbm as lgb
 import numpy as np
 import polars as pl
 
-from habitcast.errors import InputError
-from habitcast.retention.activity import NEVER, Array, Rows
-from habitcast.retention.distribution import Levels, around, median
+from habitcast.core.errors import InputError
+from habitcast.core.settings import setting
+from habitcast.core.threads import thread_count
+from habitcast.log.calendar import LEAD_DAYS
+from habitcast.retention.data.activity import NEVER, Array, Rows
+from habitcast.retention.data.sampling import draw
+from habitcast.retention.data.task import Task
+from habitcast.retention.methods.distribution import Levels, around, median
 from habitcast.retention.methods.habit import profile
 from habitcast.retention.methods.habit.features import PACE, WINDOW, describe
 from habitcast.retention.methods.habit.network import Networks
 from habitcast.retention.methods.habit.reasons import Attribution, in_words
-from habitcast.retention.protocol import Explanation, Forecast, Forecaster, Method
-from habitcast.retention.sampling import draw
-from habitcast.retention.task import LEAD_DAYS, Task
-from habitcast.settings import setting
-from habitcast.threads import thread_count
+from habitcast.retention.methods.protocol import Explanation, Forecast, Forecaster, Method
 
 _TREES_SHARE = 0.4
 #: With this many examples, what was learned counts as much as each user's recent pace does.

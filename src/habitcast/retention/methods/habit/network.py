@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from habitcast.retention.activity import Array
+from habitcast.retention.data.activity import Array
 
 _HIDDEN, _BATCH = 64, 512
 _RATE, _DECAY = 0.01, 0.5

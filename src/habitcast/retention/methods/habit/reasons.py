@@ -6,10 +6,10 @@ import lightgbm as lgb
 import numpy as np
 import polars as pl
 
-from habitcast.retention.activity import Array
+from habitcast.retention.data.activity import Array
 from habitcast.retention.methods.habit.features import WINDOW
 from habitcast.retention.methods.habit.profile import PREFIX
-from habitcast.retention.protocol import Explanation
+from habitcast.retention.methods.protocol import Explanation
 
 
 class Attribution:

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from habitcast.progress import track
-from habitcast.pytorch import repeatable
-from habitcast.retention.activity import Array, Rows
+from habitcast.core.display.progress import track
+from habitcast.core.pytorch import repeatable
+from habitcast.retention.data.activity import Array, Rows
+from habitcast.retention.data.task import Task
 from habitcast.retention.methods.wsdm.features import Features
 from habitcast.retention.methods.wsdm.postprocess import OVERRIDES
 from habitcast.retention.methods.wsdm.samples import Samples
-from habitcast.retention.task import Task
 
 FILE = "cnn.npz"
 _EMBEDDING, _SUMMARY = 32, 16

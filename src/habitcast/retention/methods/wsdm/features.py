@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from habitcast.retention.activity import NEVER, Array, Rows
+from habitcast.retention.data.activity import NEVER, Array, Rows
+from habitcast.retention.data.task import Task
 from habitcast.retention.methods.wsdm.portrait import Portrait, encode, survey
-from habitcast.retention.task import Task
 
 SIDE = 8
 SEQUENCE = SIDE * SIDE

@@ -4,13 +4,13 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-from habitcast.retention.activity import Array, Rows
-from habitcast.retention.distribution import Levels
+from habitcast.retention.data.activity import Array, Rows
+from habitcast.retention.data.task import Task
+from habitcast.retention.methods.distribution import Levels
+from habitcast.retention.methods.protocol import Forecast, Forecaster
 from habitcast.retention.methods.wsdm import cnn, postprocess
 from habitcast.retention.methods.wsdm.features import Features, single_features
 from habitcast.retention.methods.wsdm.trees import LIBRARIES, Trees
-from habitcast.retention.protocol import Forecast, Forecaster
-from habitcast.retention.task import Task
 
 _DESIGN, _LEVELS = "wsdm.json", "levels.json"
 

@@ -5,22 +5,23 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from habitcast.errors import InputError
-from habitcast.progress import track
-from habitcast.pytorch import check_device
-from habitcast.retention.activity import Array
-from habitcast.retention.distribution import Levels
+from habitcast.core.display.progress import track
+from habitcast.core.errors import InputError
+from habitcast.core.pytorch import check_device
+from habitcast.core.settings import setting
+from habitcast.log.calendar import HORIZON
+from habitcast.retention.data.activity import Array
+from habitcast.retention.data.sampling import some_users
+from habitcast.retention.data.task import Task
+from habitcast.retention.methods.distribution import Levels
+from habitcast.retention.methods.mvtest import mv_statistic
+from habitcast.retention.methods.protocol import Method
 from habitcast.retention.methods.wsdm import postprocess
 from habitcast.retention.methods.wsdm.cnn import Classifiers
 from habitcast.retention.methods.wsdm.features import HISTORY, Features
 from habitcast.retention.methods.wsdm.fitted import Fitted, averaged
 from habitcast.retention.methods.wsdm.samples import Samples
 from habitcast.retention.methods.wsdm.trees import LIBRARIES, Lesson, Trees
-from habitcast.retention.mvtest import mv_statistic
-from habitcast.retention.protocol import Method
-from habitcast.retention.sampling import some_users
-from habitcast.retention.task import HORIZON, Task
-from habitcast.settings import setting
 
 _RANKED_ROWS, _RANKED_USERS = 50_000, 50_000
 

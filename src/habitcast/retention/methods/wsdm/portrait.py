@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from habitcast.retention.activity import Array
+from habitcast.retention.data.activity import Array
 
 #: For each column, the values that are categories 1, 2, ...; or `None` if it is a quantity. Category 0 is the rest.
 Portrait = dict[str, list[str | float] | None]

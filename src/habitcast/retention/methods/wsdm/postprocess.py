@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from habitcast.retention.activity import Array, Rows
-from habitcast.retention.task import HORIZON, Task
+from habitcast.log.calendar import HORIZON
+from habitcast.retention.data.activity import Array, Rows
+from habitcast.retention.data.task import Task
 
 MEAN, ENDS = "harmonic mean", "ends to 0 and 7"
 _AWAY_DAYS = 30

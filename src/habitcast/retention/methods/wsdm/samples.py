@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from habitcast.errors import InputError
-from habitcast.log.lottery import lottery, user_keys
-from habitcast.progress import notice
-from habitcast.retention.activity import NEVER, Array, Rows
-from habitcast.retention.sampling import some_users
-from habitcast.retention.task import Task
+from habitcast.core.display.progress import notice
+from habitcast.core.errors import InputError
+from habitcast.log.partitions.lottery import lottery, user_keys
+from habitcast.retention.data.activity import NEVER, Array, Rows
+from habitcast.retention.data.sampling import some_users
+from habitcast.retention.data.task import Task
 
 GROUPS = 5
 _FEWEST_USERS, _FEWEST_ROWS = 2 * GROUPS, 200

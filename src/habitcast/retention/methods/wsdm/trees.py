@@ -14,11 +14,11 @@ import pandas as pd
 import xgboost
 import ydf
 
-from habitcast.retention.activity import Array
-from habitcast.retention.distribution import median
+from habitcast.core.threads import thread_count
+from habitcast.log.calendar import HORIZON
+from habitcast.retention.data.activity import Array
+from habitcast.retention.methods.distribution import median
 from habitcast.retention.methods.wsdm.samples import GROUPS
-from habitcast.retention.task import HORIZON
-from habitcast.threads import thread_count
 
 _LEAF_ROWS = 500
 _FASTEST_RATE = 0.3

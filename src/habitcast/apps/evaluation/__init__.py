@@ -1,0 +1,1 @@
+"""Backtests of next-app methods, and the tables that are read from them."""

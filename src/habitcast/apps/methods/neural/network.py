@@ -1,0 +1,71 @@
+"""A trained PyTorch module as a forecaster, and what its model folder holds."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from habitcast.apps.data.blocks import Block
+from habitcast.apps.data.inputs import AXES, FIELDS, MAX_APPS, STEP, WINDOW, Floats, Inputs, Vocabulary
+from habitcast.apps.methods.neural.export import OPSET, to_onnx
+from habitcast.apps.methods.neural.vectors import SAVED_SIZES, invent
+from habitcast.apps.methods.protocol import Contents
+from habitcast.apps.methods.runtime import GRAPH, VECTORS, VOCABULARY, open_graph
+
+TOLERANCE = 1e-4
+#: A logit that takes no share of a softmax.
+ABSENT = -1e4
+
+
+def tensors(inputs: Inputs, device: torch.device | str = "cpu") -> tuple[Tensor, ...]:
+    """The arguments of a network's `forward`."""
+    return tuple(torch.from_numpy(array).to(device) for array in inputs)
+
+
+@dataclass(frozen=True, eq=False)
+class FittedNetwork:
+    """`network(launches, queries, apps)` gives [U, Q, C] probabilities. `files` are saved beside its export."""
+
+    network: nn.Module
+    vocabulary: Vocabulary | None = None
+    files: dict[str, bytes] = field(default_factory=dict)
+
+    @torch.inference_mode()
+    def run(self, inputs: Inputs) -> Floats:
+        """[U, Q, C] probabilities."""
+        probabilities: Floats = self.network(*tensors(inputs, next(self.network.parameters()).device)).cpu().numpy()
+        return probabilities
+
+    def predict(self, block: Block) -> Floats:
+        return self.run(block.inputs(self.vocabulary))
+
+    def contents(self) -> Contents:
+        graph = to_onnx(self.network, tensors(invent(40, 9, self.vocabulary, users=2, queries=5)))
+        files = {GRAPH: graph, VECTORS: self.vectors(graph, SAVED_SIZES), **self.files}
+        if self.vocabulary:
+            files[VOCABULARY] = json.dumps(asdict(self.vocabulary)).encode()
+        inputs = {name: {"type": "int64", "axes": [*AXES[name], "fields"], "fields": FIELDS[name]} for name in AXES}
+        description = {
+            "opset": OPSET,
+            "inputs": inputs,
+            "outputs": {"probabilities": {"type": "float32", "axes": AXES["apps"]}},
+            "window": WINDOW,
+            "step": STEP,
+            "most_slots": MAX_APPS,
+            "tolerance": TOLERANCE,
+        }
+        return Contents({"graph": description}, files)
+
+    def vectors(self, graph: bytes, sizes: Sequence[tuple[int, int]]) -> bytes:
+        """Test vectors of the given (launches, slots), as JSON with PyTorch's answers, which `graph` must reproduce."""
+        session, vectors = open_graph(graph), []
+        for launches, slots in sizes:
+            inputs = invent(launches, slots, self.vocabulary)
+            expected = self.run(inputs)
+            np.testing.assert_allclose(session.run(None, inputs._asdict())[0], expected, atol=TOLERANCE)
+            arrays = {**inputs._asdict(), "probabilities": expected.astype(np.float64).round(7)}
+            vectors.append({name: {"shape": a.shape, "data": a.ravel().tolist()} for name, a in arrays.items()})
+        return json.dumps(vectors, separators=(",", ":")).encode()

@@ -1,0 +1,41 @@
+"""What a next-app method is. Any object of this shape can be given to `evaluate`."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+
+from habitcast.apps.data.inputs import Floats
+
+if TYPE_CHECKING:
+    from habitcast.apps.data.blocks import Block
+    from habitcast.apps.data.task import Task
+
+
+class Forecaster(Protocol):
+    """A fitted method."""
+
+    def predict(self, block: "Block") -> Floats:
+        """[U, Q, C]: the probability that each slot's app is next. Values of slots that are no candidates are ignored.
+
+        A query may use only rows before its `end`, although the block's timeline holds later ones.
+        """
+
+
+class Method(Protocol):
+    """A way to forecast. As a frozen dataclass, its fields are the settings that users can change."""
+
+    def fit(self, task: "Task", seed: int) -> Forecaster:
+        """Learn from `task.train`, and make any choice on `task.valid`."""
+
+
+class Contents(NamedTuple):
+    """A forecaster's part of the model folder: entries for the manifest, and files."""
+
+    facts: dict[str, Any]
+    files: dict[str, bytes]
+
+
+@runtime_checkable
+class Savable(Protocol):
+    """A forecaster that `train` can save."""
+
+    def contents(self) -> Contents:
+        """What to write."""

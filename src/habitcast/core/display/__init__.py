@@ -1,0 +1,1 @@
+"""How progress and results are shown to a person."""

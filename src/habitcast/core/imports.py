@@ -1,0 +1,43 @@
+"""Imports that wait until they are needed: a package's public names, and the optional parts of an install."""
+
+import sys
+from collections.abc import Mapping
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from habitcast.core.errors import InputError
+
+EXTRAS = {
+    "train": ("torch", "onnx"),
+    "wsdm": ("torch", "onnx", "xgboost", "catboost", "ydf"),
+    "spark": ("pyspark",),
+}
+
+
+def export(package: str, homes: Mapping[str, str]) -> None:
+    """Offer each name in `package`, importing its home submodule on first use.
+
+    That is why `--help` and `Ranker` load no table library.
+    """
+    namespace = vars(sys.modules[package])
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return getattr(import_module(f"{package}.{homes[name]}"), name)
+
+    namespace.update(__getattr__=find, __dir__=lambda: namespace["__all__"])
+
+
+def installed(extra: str) -> bool:
+    """Whether every library of `extra` is present."""
+    return all(find_spec(module) for module in EXTRAS[extra])
+
+
+def require(extra: str, purpose: str) -> None:
+    """Stop with the install command unless every library of `extra` is present."""
+    if not installed(extra):
+        raise InputError(
+            f"{purpose} needs the '{extra}' extra. In the habitcast checkout, run: pip install \".[{extra}]\""
+        )

@@ -1,0 +1,1 @@
+"""Files and model folders that appear whole or not at all."""

@@ -1,0 +1,181 @@
+"""From the normalised rows of every table to a log in partitions, each of which is sorted and cleaned on its own."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any
+
+import polars as pl
+
+from habitcast.core.errors import InputError
+from habitcast.log.cleaning import activity, repeats
+from habitcast.log.cleaning.draft import Draft, EmptiedError
+from habitcast.log.events import EventLog
+from habitcast.log.formats.roles import KEEP
+from habitcast.log.partitions.logs import PartitionedLog, by_range
+from habitcast.log.partitions.storage import Partitions
+from habitcast.log.planning.plan import Plan
+from habitcast.log.planning.rows import IDS, UNREADABLE
+from habitcast.log.values import cells, clock
+from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
+
+#: The rows of some users, as the batches gave them.
+Group = list[pl.DataFrame]
+_TIME = pl.col("time")
+
+
+@dataclass
+class _Findings:
+    """What cleaning a partition showed."""
+
+    dropped: Counter[str]
+    #: From `repeats.stretches`, if other files have some of the same rows.
+    stretches: list[pl.DataFrame] = field(default_factory=list)
+    #: The names of the events, including those then dropped as no activity.
+    all_events: list[str] = field(default_factory=list)
+    #: The partition with no rows and just its first user; None if no row is left.
+    head: EventLog | None = None
+    rows: int = 0
+    zeros: int = 0
+    has_apps: bool = False
+
+
+def regroup(batches: Partitions[pl.DataFrame], tables: Sequence[str], plan: Plan) -> Partitions[Group]:
+    """Bring each user's rows together, with the number of their table as `table`. `tables` names each batch's."""
+    numbers = [0, *accumulate(int(before != name) for before, name in pairwise(tables))]
+
+    def split(place: int, rows: pl.DataFrame) -> dict[int, pl.DataFrame]:
+        number = numbers[place]
+        if isinstance(plan.user, str) and plan.user not in rows.columns:
+            return {}
+        user = pl.col(plan.user) if isinstance(plan.user, str) else pl.lit(plan.user[number])
+        rows = clock.apply_order(rows, plan.orders[number], tables[place])
+        rows = rows.with_columns(user=user, table=pl.lit(number, pl.UInt32)).drop(IDS).drop_nulls("user")
+        return by_range(rows, plan.bounds) if rows.height else {}
+
+    return batches.regroup(split, len(plan.bounds) + 1)
+
+
+def combine(groups: Partitions[Group], plan: Plan, by_user: bool, **facts: Any) -> PartitionedLog:
+    """Clean each group, and check what they show together. `facts` are fields of `EventLog`."""
+    one_phone = not isinstance(plan.user, str) or plan.format.clean is not None
+    logs, found = groups.keep(partial(_clean, plan, range(len(plan.orders)) if one_phone else ()), "Sorting")
+    # Overlapping exports of many users are rare, so the first pass took it that there are none.
+    stretches = [table for each in found for table in each.stretches if not one_phone]
+    if exports := repeats.overlapping(stretches, groups.map(partial(_timed, plan))):
+        logs, found = groups.keep(partial(_clean, plan, exports), "Sorting")
+
+    activity.check_events(plan, sorted({name for each in found for name in each.all_events}), by_user)
+    dropped = dict(sorted(sum((each.dropped for each in found), plan.dropped).items(), key=lambda n: (-n[1], n[0])))
+    if not (heads := [each.head for each in found if each.head]):
+        raise InputError(
+            f"No row of {plan.name} is left, as the format {plan.format.name!r}, after dropping: {spell(dropped)}. "
+            "Check the file, --format and the columns named."
+        )
+    names = {
+        role: pl.Enum(pl.concat([head.names(role) for head in heads]).unique().sort()) for role in ("event", "app")
+    }
+
+    def complete(log: EventLog) -> EventLog:
+        events = log.events.with_columns(pl.col(role).cast(dtype) for role, dtype in names.items())
+        return replace(log, events=events, dropped=dropped, **facts)
+
+    log = PartitionedLog(
+        complete(heads[0]),
+        logs.map(complete),
+        [head.users[0] for head in heads],
+        sum(each.rows for each in found),
+        any(each.has_apps for each in found),
+    )
+    activity.check_zeros(plan, log, sum(each.zeros for each in found))
+    return log
+
+
+def spell(dropped: Mapping[str, int]) -> str:
+    """Counts of dropped rows, in words."""
+    return ", ".join(f"{count:,} {reason}" for reason, count in dropped.items())
+
+
+def _clean(plan: Plan, exports: Collection[int], group: Group) -> tuple[EventLog | None, _Findings]:
+    """A partition of the log. Rows of the tables `exports` go if an earlier table has them too."""
+    draft = _draft(plan, group)
+    found = _Findings(draft.dropped)
+    with suppress(EmptiedError):
+        _set_clock(draft)
+        _sort(draft)
+        if "id" in draft.rows.columns:
+            draft.drop(repeats.redelivered(plan.format.repeat_key), "delivered twice")
+        elif len(plan.orders) > 1 and (copies := repeats.copies(draft.rows)).height:
+            found.stretches = [repeats.stretches(copies)]
+            places = copies.filter(pl.col("table").is_in(list(exports)))["index"]
+            draft.drop(pl.int_range(pl.len(), dtype=pl.UInt32).is_in(places.implode()), "in overlapping exports")
+        activity.set_events(draft)
+        found.all_events = draft.names("event").to_list()
+        activity.set_activity(draft)
+
+        log = EventLog(_events(draft), plan.clock, plan.options["timezone"], plan.facts, plan.name, kept=_kept(draft))
+        no_rows = log.events.clear().with_columns(user=pl.lit(None, pl.Enum([log.users[0]])))
+        found.head = replace(log, events=no_rows, kept=None)
+        found.rows, found.has_apps = log.events.height, log.has_apps
+        found.zeros = log.events.select(activity.ZERO.sum()).item()
+        return log, found
+    return None, found
+
+
+def _draft(plan: Plan, group: Group) -> Draft:
+    """The tables end to end, each oldest first, with the columns of them all and the users numbered."""
+    columns = pl.DataFrame(schema=plan.schema).drop(IDS).drop(DAY_FIRST, MONTH_FIRST, strict=False)
+    rows = pl.concat([columns, *group], how="diagonal")
+    group.clear()  # So that sorting does not hold the rows three times over.
+    if plan.format.either_way:
+        forward = _TIME.to_physical().diff().sign().sum() > 0
+        tables = rows.partition_by("table")
+        rows = pl.concat(table if table.select(forward).item() else table.reverse() for table in tables)
+    return Draft(plan, rows.with_columns(cells.recode(rows["user"].cast(pl.Categorical(pl.Categories.random())))))
+
+
+def _set_clock(draft: Draft) -> None:
+    """Drop clock faults, and put the other times in the log's zone."""
+    draft.drop(_TIME.is_null(), UNREADABLE)
+    draft.drop(~clock.is_sound(draft.plan.clock == "day"), "with a clock fault")
+    draft.rows = draft.rows.with_columns(time=clock.localise(draft.rows, draft.plan.options["timezone"])).drop("kind")
+
+
+def _timed(plan: Plan, group: Group) -> pl.DataFrame:
+    draft = _draft(plan, group)
+    with suppress(EmptiedError):
+        _set_clock(draft)
+    return draft.rows.with_columns(_TIME.cast(pl.Datetime("us", plan.options["timezone"])))
+
+
+def _sort(draft: Draft) -> None:
+    """By user and time, keeping the order of equal times."""
+    user, time = pl.col("user").to_physical(), _TIME.to_physical()
+    behind = (user < user.shift()) | ((user == user.shift()) & (time < time.shift()))
+    if draft.rows.select(behind.any()).item():
+        draft.rows = draft.rows.sort(user, time, maintain_order=True)
+
+
+def _events(draft: Draft) -> pl.DataFrame:
+    """The log's events, whose Enums hold only the names still in use."""
+    for role in ("user", "event", "app"):
+        if draft.dropped:
+            draft.set(**{role: cells.recode(draft.rows[role])})
+        cells.check_names(draft.names(role), f"The {role} column of {draft.plan.name}")
+    extra = ["subtype"] if "subtype" in draft.rows.columns else []
+    return draft.rows.select("user", "time", "event", "app", "amount", "active", *extra).rechunk()
+
+
+def _kept(draft: Draft) -> pl.DataFrame | None:
+    if "keep" not in draft.plan.options:
+        return None
+    values = [
+        cells.recode(draft.rows[KEEP + name], lambda text: cells.tidy(text, draft.plan.escaped)).alias(name)
+        for name in draft.plan.options["keep"]
+        if name != "user"
+    ]
+    by_user = pl.DataFrame([draft.rows["user"], *values]).group_by("user", maintain_order=True)
+    return by_user.agg(pl.all().drop_nulls().last()).cast(pl.String)

@@ -1,0 +1,93 @@
+"""The tables of one log, from where they lie to partitions of whole users."""
+
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from habitcast.core.errors import InputError
+from habitcast.log.cleaning.combine import combine, regroup
+from habitcast.log.formats import layouts
+from habitcast.log.formats.roles import pick_columns
+from habitcast.log.options import Source
+from habitcast.log.partitions.logs import PartitionedLog
+from habitcast.log.partitions.storage import Local, Partitions
+from habitcast.log.planning.plan import make_plan
+from habitcast.log.planning.rows import RowReader, Survey
+from habitcast.log.side import profile_of
+from habitcast.log.sources.opening import describe, open_tables
+from habitcast.log.sources.table import Table, explained
+from habitcast.log.values.columns import USUAL
+
+#: Rows and their `Survey`; or no rows, and a profile that came with the log.
+Batch = tuple[pl.DataFrame | None, Survey | pl.DataFrame]
+
+
+class Origin:
+    """Where the batches of a log are read and kept: on this machine, unless a subclass has a cluster do it."""
+
+    def __init__(self, source: Source) -> None:
+        self.source = source
+        self.name, files = describe(source)
+        # iQIYI's launch table goes first, since it is what gives the tables beside it their meaning.
+        self.files = tuple(sorted(files, key=lambda file: "app_launch_logs" not in file.name))
+
+    def batches(self, loader: "Loader") -> tuple[Partitions[pl.DataFrame], list[Survey | pl.DataFrame]]:
+        """Keep all that `loader.batches` gives."""
+        return Local.store(loader.batches(self.source, self.files))
+
+
+class Loader:
+    """The tables of one log, which are all in one format."""
+
+    def __init__(self, options: Mapping[str, Any], like: Mapping[str, Any]) -> None:
+        self.options, self.like = options, like
+        self.format = layouts.by_name(options["format"]) if "format" in options else None
+        self.reader = RowReader(options.get("date_format"), options["timezone"])
+
+    def read(self, origin: Origin) -> PartitionedLog:
+        batches, notes = origin.batches(self)
+        if not (self.format and (surveys := [note for note in notes if isinstance(note, Survey)])):
+            raise InputError(f"{origin.name} has no rows. Give a log with a header and at least one event.")
+        profile = next((note for note in notes[::-1] if isinstance(note, pl.DataFrame)), None)
+        source = Path(origin.source) if origin.files else None
+        with explained(origin.name):
+            tables = [Survey.total(list(same)) for _, same in groupby(surveys, lambda survey: survey.name)]
+            plan = make_plan(tables, self.format, self.options, self.like, origin.name)
+            batches_by_user = regroup(batches, [survey.name for survey in surveys], plan)
+            del batches  # That frees their memory or their temporary file.
+            facts = {"rows_read": sum(survey.read for survey in surveys), "profile": profile, "source": source}
+            return combine(batches_by_user, plan, not self.like, files=origin.files, **facts)
+
+    def batches(self, source: Source, files: Sequence[Path]) -> Generator[Batch]:
+        """The normalised rows of a table in memory, or of some of the log's files."""
+        named = [self.options[role] for role in USUAL if role in self.options]
+        with closing(open_tables(source, files, [*named, *self.like.get("columns", {}).values()])) as tables:
+            for table in tables:
+                with explained(table.name):
+                    yield from (batch for batch in self._table(table) if batch[0] is None or batch[1].read)
+
+    def _table(self, table: Table) -> Iterator[Any]:
+        if self.format and self.format.name == "iqiyi" and not layouts.fits(layouts.IQIYI, table):
+            if layouts.fits(layouts.IQIYI_PLAYBACK, table):
+                columns = pick_columns(table, layouts.IQIYI_PLAYBACK, {}, {})
+                yield from self.reader.read(table, layouts.IQIYI_PLAYBACK, columns)
+            elif layouts.fits(layouts.IQIYI_PROFILE, table):
+                yield None, profile_of(table)
+            return
+        format = self.format if self.format and "format" in self.options else self._recognise(table)
+        before = self.like.get("columns", {}) if self.like.get("format") == format.name else {}
+        yield from self.reader.read(table, format, pick_columns(table, format, self.options, before))
+
+    def _recognise(self, table: Table) -> layouts.Format:
+        format = layouts.recognise(table, self.format.name if self.format else self.like.get("format"))
+        if self.format and format.name != self.format.name:
+            raise InputError(
+                f"{table.name} is in the format {format.name!r}, and the files before it in {self.format.name!r}. "
+                "Give a folder or a glob that holds one export and nothing else, or name its --format."
+            )
+        self.format = format
+        return format

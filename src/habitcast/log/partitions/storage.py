@@ -1,0 +1,128 @@
+"""Work on data that need not fit in memory, a partition at a time. `habitcast.spark` does the same on a cluster."""
+
+import io
+import tempfile
+import weakref
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import IO, Any, Protocol, TypeVar
+
+import polars as pl
+
+from habitcast.core.display.progress import track
+from habitcast.core.errors import InputError
+
+T = TypeVar("T")
+U = TypeVar("U")
+Note = TypeVar("Note")
+
+#: Up to this many rows stay in memory. More go to a temporary file.
+MEMORY_ROWS = 10_000_000
+
+
+def partition_rows() -> int:
+    """The size of a partition. Working on one takes several times the memory of its rows."""
+    return MEMORY_ROWS // 4
+
+
+class Partitions(Protocol[T]):
+    """Values in a fixed order, each a table or a dataclass of tables. Any `work` may run again, and elsewhere."""
+
+    def map(self, work: Callable[[T], U]) -> "Partitions[U]":
+        """Apply `work` to each partition, whenever that partition is next needed."""
+
+    def collect(self, label: str) -> list[T]:
+        """All the partitions, in memory. Progress shows as `label`."""
+
+    def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> "tuple[Partitions[U], list[Note]]":
+        """Apply `work` now. It gives a new partition, which is stored, or None; and a small note, which is returned."""
+
+    def regroup(
+        self, split: Callable[[int, T], Mapping[int, pl.DataFrame]], groups: int
+    ) -> "Partitions[list[pl.DataFrame]]":
+        """For each group number that gets any, the tables that `split(place, partition)` gives it, in order."""
+
+
+@dataclass(frozen=True)
+class Local(Partitions[T]):
+    """`Partitions` on this machine, of which one at a time is worked on."""
+
+    loaders: Sequence[Callable[[], T]]
+
+    @staticmethod
+    def store(results: Iterable[tuple[U | None, Note]]) -> "tuple[Partitions[U], list[Note]]":
+        """`keep`, for results that come from anywhere."""
+        shelf, loaders, notes = _Shelf(), [], []
+        for partition, note in results:
+            notes.append(note)
+            if partition is not None:
+                loaders.append(shelf.put(partition))
+        return Local(loaders), notes
+
+    def map(self, work: Callable[[T], U]) -> Partitions[U]:
+        return Local([partial(lambda load: work(load()), load) for load in self.loaders])
+
+    def collect(self, label: str) -> list[T]:
+        return [load() for load in track(self.loaders, label)]
+
+    def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> "tuple[Partitions[U], list[Note]]":
+        return Local.store(work(load()) for load in track(self.loaders, label))
+
+    def regroup(
+        self, split: Callable[[int, T], Mapping[int, pl.DataFrame]], groups: int
+    ) -> Partitions[list[pl.DataFrame]]:
+        shelf, members = _Shelf(), defaultdict(list)
+        for place, load in enumerate(track(self.loaders, "Splitting by user")):
+            for group, table in split(place, load()).items():
+                members[group].append(shelf.put(table))
+        return Local([partial(lambda loaders: [load() for load in loaders], members[key]) for key in sorted(members)])
+
+
+class _Shelf:
+    """Holds tables in memory until there are too many rows, and from then on all of them in one temporary file."""
+
+    def __init__(self) -> None:
+        #: Each table, or its offset and size in the file.
+        self._tables: list[pl.DataFrame | tuple[int, int]] = []
+        self._rows = self._written = 0
+
+    def put(self, partition: Any) -> Callable[[], Any]:
+        """Store a table, or the tables of a dataclass. Returns the way to get it back."""
+        if not isinstance(partition, pl.DataFrame):
+            tables = {
+                name: self.put(value) for name, value in vars(partition).items() if isinstance(value, pl.DataFrame)
+            }
+            rest = replace(partition, **dict.fromkeys(tables))
+            return lambda: replace(rest, **{name: load() for name, load in tables.items()})
+        self._tables.append(partition)
+        self._rows += partition.height
+        while self._rows > MEMORY_ROWS and self._written < len(self._tables):
+            self._tables[self._written] = self._write(self._tables[self._written])
+            self._written += 1
+        return partial(self._get, len(self._tables) - 1)
+
+    def _write(self, table: Any) -> tuple[int, int]:
+        try:
+            offset = self._file.seek(0, io.SEEK_END)
+            table.write_ipc(self._file)
+            return offset, self._file.seek(0, io.SEEK_END) - offset
+        except (OSError, pl.exceptions.ComputeError) as error:
+            raise InputError(
+                f"A log of this size needs temporary files, and {tempfile.gettempdir()} takes no more: {error}. "
+                "Make room there, or set TMPDIR to a folder on a larger disk."
+            ) from None
+
+    def _get(self, place: int) -> pl.DataFrame:
+        if isinstance(table := self._tables[place], pl.DataFrame):
+            return table
+        self._file.seek(table[0])
+        return pl.read_ipc(self._file.read(table[1]))
+
+    @cached_property
+    def _file(self) -> IO[bytes]:
+        # The file has no name, so it is gone however the process ends.
+        file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, file.close)
+        return file

@@ -1,0 +1,192 @@
+"""One table to normalised rows, a batch at a time and with no knowledge of any other table."""
+
+import uuid
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from habitcast.log.formats.layouts import Format
+from habitcast.log.formats.phones import OTHER
+from habitcast.log.formats.roles import Roles
+from habitcast.log.partitions import storage
+from habitcast.log.sources.table import MALFORMED, Table
+from habitcast.log.values import cells, clock, times
+from habitcast.log.values.columns import key
+
+#: Reasons for which a row is dropped here.
+UNREADABLE, NO_TIME, OTHER_KIND = "unreadable", "with no time", "neither a launch nor context"
+BATCH = 1_000_000
+_SAMPLES_A_PARTITION = 500
+#: The columns of user ids in normalised rows.
+IDS = pl.selectors.matches(r"^user\d$")
+
+
+def id_role(format: Format, name: str) -> str:
+    """What normalised rows call a column of user ids: `user0`, or `user1`, ... for a format's later choices."""
+    choices = [key(choice) for choice in format.columns.get("user", ())]
+    return f"user{choices.index(key(name)) if key(name) in choices else 0}"
+
+
+@dataclass
+class Survey:
+    """What became of the rows of a table, or of one batch of them. It stays small however many they are."""
+
+    name: str
+    columns: Roles
+    #: All the table's columns, used or not.
+    available: list[str]
+    escaped: bool
+    #: The columns of the normalised rows.
+    schema: dict[str, pl.DataType] = field(default_factory=dict)
+    read: int = 0
+    dropped: Counter[str] = field(default_factory=Counter)
+    #: For each kind of fault, the first one as a phrase.
+    examples: dict[str, str] = field(default_factory=dict)
+    #: The `rows` kept, those `identified` by any id and by each, those with `bad amounts`, and `clock.survey`'s counts.
+    counts: Counter[str] = field(default_factory=Counter)
+    #: From `clock.two_way_dates`.
+    dates: pl.DataFrame = field(default_factory=pl.DataFrame)
+    #: The number and the user ids of evenly spaced rows.
+    some_ids: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    @staticmethod
+    def total(surveys: Sequence["Survey"]) -> "Survey":
+        """The surveys together, under the name and the columns of the first."""
+        return replace(
+            surveys[0],
+            escaped=any(survey.escaped for survey in surveys),
+            schema={name: dtype for survey in surveys for name, dtype in survey.schema.items()},
+            read=sum(survey.read for survey in surveys),
+            dropped=sum((survey.dropped for survey in surveys), Counter[str]()),
+            examples={fault: example for survey in surveys[::-1] for fault, example in survey.examples.items()},
+            counts=sum((survey.counts for survey in surveys), Counter[str]()),
+            dates=pl.concat([survey.dates for survey in surveys], how="diagonal"),
+            some_ids=pl.concat([survey.some_ids for survey in surveys], how="diagonal"),
+        )
+
+
+class RowReader:
+    """Reads the tables of one log. They share its dictionaries of names, so their rows join at no cost."""
+
+    def __init__(self, date_format: str | None, zone: str) -> None:
+        self._date_format, self._zone = date_format, zone
+        self._spacing = max(1, storage.partition_rows() // _SAMPLES_A_PARTITION)
+        # Dictionaries go by name, so that copies of this reader in other processes share them too.
+        self._namespace = uuid.uuid4().hex
+
+    def read(self, table: Table, format: Format, columns: Roles) -> Iterator[tuple[pl.DataFrame, Survey]]:
+        """Read only `columns`, a batch at a time and in the table's own order.
+
+        The rows have the columns that `times.parse` gives, and those of the table's roles: user ids as text;
+        Categorical `event`, `app` and kept columns; `amount`, `subtype`, `features_only`; and `id`, a hash that an
+        event's repeats share.
+        """
+        names = list(dict.fromkeys(name for names in columns.values() for name in names))
+        frame = table.scan(names)
+        frame = frame.select(pl.col(name) for name in [*names, MALFORMED] if name in frame.collect_schema())
+        for batch in frame.collect_batches(chunk_size=BATCH):
+            survey = Survey(table.name, columns, list(table.columns), table.separator is not None)
+            rows = self._batch(batch, table, format, survey)
+            self._count(rows, survey)
+            yield rows, survey
+
+    def _count(self, rows: pl.DataFrame, survey: Survey) -> None:
+        counts, fault = clock.survey(rows, self._zone)
+        ids = rows.select(IDS)
+        identified = ids.select(identified=pl.coalesce(pl.all())) if ids.width else ids
+        survey.counts.update(counts, rows=rows.height, **{each.name: each.count() for each in (*ids, *identified)})
+        survey.examples |= {"clock": fault} if fault else {}
+        survey.schema, survey.dates = dict(rows.schema), clock.two_way_dates(rows)
+        some = rows.with_row_index("row").select("row", IDS).gather_every(self._spacing)
+        # Through lists, because a selection of text would hold on to the memory of all of it.
+        survey.some_ids = pl.DataFrame(some.to_dict(as_series=False), some.schema)
+
+    def _batch(self, batch: pl.DataFrame, table: Table, format: Format, survey: Survey) -> pl.DataFrame:
+        spelled, rows = times.parse_times(batch, survey.columns, self._date_format, table.name)
+        if format.times:
+            old, new = (times.WALL, times.UTC) if format.times == "utc" else (times.UTC, times.WALL)
+            rows = rows.with_columns(pl.col("kind").replace(old, new))
+        text = _text(batch, format, survey)
+        wanted = times.is_read(rows)
+        if MALFORMED in batch.columns and batch[MALFORMED].count():
+            wanted &= batch[MALFORMED].str.strip_chars().fill_null("") == ""
+        other = text["event"].eq_missing(OTHER) if format.derive else wanted & False
+        wanted &= ~other
+        rows = rows.with_columns(
+            *(self._compact(values, survey) for values in text), *_event_id(batch, format, survey.columns)
+        )
+        survey.read += int(wanted.sum())
+        if not wanted.all():
+            _tally(batch.filter(~wanted), spelled.filter(~wanted), other.filter(~wanted), survey)
+            batch, rows = batch.filter(wanted), rows.filter(wanted)
+        for name in survey.columns.get("amount", []):
+            amounts, bad = cells.numbers(batch[name], table.name, table.separator)
+            rows = rows.with_columns(amount=amounts)
+            survey.counts["bad amounts"] += len(bad)
+            if len(bad):
+                survey.examples.setdefault("amount", f"{bad[0][:60]!r} in the column {name!r}")
+        return rows
+
+    def _compact(self, text: pl.Series, survey: Survey) -> pl.Series:
+        if text.name.startswith("user"):
+            # Users are too many for one dictionary, so they stay text until each partition numbers its own.
+            escaped = survey.escaped and text.str.starts_with("'").any()
+            return text.to_frame().select(cells.ids(pl.first(), escaped).alias(text.name)).to_series()
+        if text.name == "subtype":
+            return text.str.strip_chars().cast(pl.Float64, strict=False).cast(pl.Int8, strict=False)
+        if text.name == "features_only":
+            return text.str.to_lowercase() == "true"
+        return text.cast(pl.Categorical(pl.Categories(text.name, self._namespace)))
+
+
+def _text(batch: pl.DataFrame, format: Format, survey: Survey) -> pl.DataFrame:
+    """Every role but the time, the amount and the event id, as text and after the format's own rules."""
+    sources = {
+        id_role(format, name) if role == "user" else role: name
+        for role, names in survey.columns.items()
+        for name in names
+        if role not in ("time", "date", "amount", "id")
+    }
+    text = [cells.as_text(batch[name], survey.name).alias(role) for role, name in sources.items()]
+    return pl.DataFrame(text).with_columns(**format.derive).drop("call", strict=False)
+
+
+def _event_id(batch: pl.DataFrame, format: Format, columns: Roles) -> list[pl.Expr]:
+    ids = [
+        batch[name].replace("", None) if batch.schema[name] == pl.String else batch[name]
+        for name in columns.get("id", [])
+    ]
+    hashes = [pl.when(values.is_not_null()).then(values.hash()) for values in ids]
+    hashes += [pl.when(True).then(pl.lit(0, pl.UInt64))] if format.always_keyed else []
+    return [pl.coalesce(hashes).alias("id")] if hashes else []
+
+
+def _tally(rejected: pl.DataFrame, spelled: pl.Series, other: pl.Series, survey: Survey) -> None:
+    """Count rejected rows by reason. Empty rows and repeated headers are not rows at all."""
+    plain = [
+        values.cast(pl.String).str.strip_chars().fill_null("") for values in rejected if not values.dtype.is_nested()
+    ]
+    filler = pl.select(pl.all_horizontal((values == "") | (values == values.name) for values in plain)).to_series()
+    malformed = next((values != "" for values in plain if values.name == MALFORMED), filler & False)
+    text = spelled.cast(pl.String).str.strip_chars().fill_null("")
+    faulty = ~filler & ~other
+    garbled, empty = faulty & ~malformed & (text != ""), faulty & ~malformed & (text == "")
+    survey.read += int((~filler).sum())
+    survey.dropped.update(
+        {UNREADABLE: int((faulty & ~empty).sum()), NO_TIME: int(empty.sum()), OTHER_KIND: int((~filler & other).sum())}
+    )
+    if garbled.any():
+        survey.examples.setdefault(
+            UNREADABLE,
+            f"the time {text.filter(garbled)[0][:60]!r} in the column {spelled.name!r}. "
+            "Correct such times, give their spelling with --date-format, or name another column with --time",
+        )
+    elif (broken := text.filter(faulty & malformed)).len():
+        place = f" at {broken[0][:60]!r}" if broken[0] else ""
+        survey.examples.setdefault(
+            UNREADABLE,
+            f"a row{place} that is cut short or has more cells than the header. "
+            "Mend such rows, and put cells that hold the separator in quotes",
+        )

@@ -1,0 +1,1 @@
+"""What to do with retention forecasts, and whether it worked."""

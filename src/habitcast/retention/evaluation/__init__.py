@@ -1,0 +1,1 @@
+"""Backtests of retention methods, and the tables that are read from them."""

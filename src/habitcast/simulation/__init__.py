@@ -1,0 +1,1 @@
+"""The behaviour of simulated people and their phones. `habitcast.simulate` writes it out as a log."""
