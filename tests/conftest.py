@@ -1,13 +1,21 @@
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
 from habitcast.cli.main import main
+from habitcast.core.errors import on_command_line
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _messages_name_flags(request):
+    """Tests quote messages as they are written, with flags. Those marked `keywords` see them as Python callers do."""
+    with nullcontext() if request.node.get_closest_marker("keywords") else on_command_line():
+        yield
 
 
 @pytest.fixture

@@ -8,10 +8,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import habitcast
-from habitcast.core.storage.folder import FORMAT_VERSION
 
 STORED = Path(__file__).parent / "stored"
-VERSIONS = [STORED / f"format-{version}" for version in range(1, FORMAT_VERSION + 1)]
+VERSIONS = sorted(state.parent for state in STORED.glob("format-*/state.json"))
 MODELS = sorted(manifest.parent for manifest in STORED.glob("*/*/manifest.json"))
 
 

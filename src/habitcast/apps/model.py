@@ -52,7 +52,7 @@ class Model:
         return cls._restore(folder.load(BUILT_IN if model is None else model, "apps"))
 
     @classmethod
-    def _restore(cls, saved: folder.Saved) -> "Model":
+    def _restore(cls, saved: folder.Contents) -> "Model":
         facts = saved.manifest
         learned = np.load(io.BytesIO(saved.files[LEARNED]), allow_pickle=False)
         if GRAPH in saved.files:
@@ -70,13 +70,13 @@ class Model:
         # Spark sends a model to its executors as the contents of its folder, so they need no PyTorch.
         return self._restore, (self._contents(),)
 
-    def _contents(self) -> folder.Saved:
+    def _contents(self) -> folder.Contents:
         if not isinstance(self.forecaster, Savable):
             raise InputError(f"A model of `{self.manifest['method']}` cannot be saved, as it has no `contents` method.")
         facts, files = self.forecaster.contents()
         learned = io.BytesIO()
         np.save(learned, self.learned, allow_pickle=False)
-        return folder.Saved({**self.manifest, **facts}, {**files, LEARNED: learned.getvalue()})
+        return folder.Contents({**self.manifest, **facts}, {**files, LEARNED: learned.getvalue()})
 
     def learned_until(self, users: pl.Series) -> Ints:
         """For each of the ids, the time in milliseconds up to which the model has seen that user's rows."""

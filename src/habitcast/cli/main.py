@@ -9,16 +9,17 @@ from habitcast.cli.log import convert, inspect, simulate
 from habitcast.cli.report import demo, report
 from habitcast.cli.retention import retention
 from habitcast.cli.study import study
-from habitcast.core.errors import InputError
+from habitcast.core.errors import InputError, on_command_line
 
 
 class _Shell(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except InputError as error:
-            click.echo(f"Error: {error}", err=True)
-            ctx.exit(2)
+        with on_command_line():
+            try:
+                return super().invoke(ctx)
+            except InputError as error:
+                click.echo(f"Error: {error}", err=True)
+                ctx.exit(2)
 
 
 @click.group(cls=_Shell, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})

@@ -13,11 +13,13 @@ M = TypeVar("M")
 
 
 class Entry(NamedTuple):
-    """A method's `module:Class` within its task's package, the extra that it needs, and whether it can be saved."""
+    """A method's `module:Class` within its task's package, and the extra that it needs."""
 
     home: str
     extra: str | None = None
     saves: bool = True
+    #: A rule is a cheap alternative that a learned method has to beat. It reads no amounts and no profile.
+    rule: bool = False
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Registry(Generic[M]):
     @property
     def rules(self) -> list[str]:
         """The methods that a learned one has to beat."""
-        return [name for name, entry in self.entries.items() if entry.home.startswith("rules:")]
+        return [name for name, entry in self.entries.items() if entry.rule]
 
     def resolve(
         self, methods: str | M | type[M] | Sequence[str | M | type[M]], settings: Settings | None = None
@@ -58,6 +60,10 @@ class Registry(Generic[M]):
         """The name under which the method's very class is registered."""
         home = f"{type(method).__module__}:{type(method).__name__}"
         return next((name for name, entry in self.entries.items() if f"{self.package}.{entry.home}" == home), None)
+
+    def is_rule(self, method: M) -> bool:
+        """Whether the method is one of the `rules`."""
+        return self.name_of(method) in self.rules
 
     def _make(self, name: str) -> M:
         if name not in self.entries:

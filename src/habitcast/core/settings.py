@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -16,6 +17,24 @@ _SWITCHES = {"true": True, "on": True, "yes": True, "1": True, "false": False, "
 def setting(default: Any, low: float = -math.inf, high: float = math.inf, choices: Sequence[str] = ()) -> Any:
     """A config field whose overrides must lie in [low, high], or among `choices`."""
     return dataclasses.field(default=default, metadata={"range": (low, high), "choices": tuple(choices)})
+
+
+@dataclasses.dataclass(frozen=True)
+class Configurable:
+    """A frozen dataclass whose fields are settings. They are checked when it is made, however that happens."""
+
+    def __post_init__(self) -> None:
+        for name, field in _fields(self).items():
+            if type(field.default) in (bool, int, float, str):
+                object.__setattr__(self, name, _checked(field, type(field.default), getattr(self, name)))
+
+
+def whole_number(value: object, flag: str, low: int = 1, high: float = math.inf) -> int:
+    """An option that counts something, as an `int`. NumPy's integers are integers too."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not low <= int(value) <= high:
+        span = f"from {low} to {high:,}" if high < math.inf else f"of {low} or more"
+        raise InputError(f"Cannot use {value} for {flag}. Give a whole number {span}.")
+    return int(value)
 
 
 def configure(configs: Sequence[C], settings: Settings | None) -> list[C]:

@@ -1,6 +1,7 @@
 """The validated event log that both tasks start from."""
 
 import datetime as dt
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, cast
@@ -76,3 +77,15 @@ class EventLog:
     def names(self, column: str) -> pl.Series:
         """The values of `user`, `event` or `app`, indexed by their number."""
         return cast(pl.Enum, self.events.schema[column]).categories.alias(column)
+
+
+def ids_as_given(table: pl.DataFrame, reading: Mapping[str, Any]) -> pl.DataFrame:
+    """A result whose `user` has the type that the log's table gave it, so that the two join.
+
+    Ids are text inside habitcast. `reading["id_type"]` names the Polars integer type of a table that had one.
+    """
+    if "id_type" not in reading or "user" not in table.columns:
+        return table
+    ids = table["user"].cast(pl.String).cast(getattr(pl, reading["id_type"]), strict=False)
+    # An as-of table may name users who are not in the log, in any spelling.
+    return table.with_columns(ids) if ids.count() == table["user"].count() else table

@@ -1,10 +1,27 @@
 """What a verb takes as its log, and how that is to be read."""
 
-from collections.abc import Sequence
-from typing import Any, TypedDict
+import datetime as dt
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol, TypeAlias, TypedDict
 
-#: A file, folder or glob; a Polars, pandas or Arrow table; or, where a log is meant, one that has been read already.
-Source = Any
+import polars as pl
+
+from habitcast.log.events import EventLog
+
+
+class ArrowTable(Protocol):
+    """A table that speaks Arrow's stream protocol, as those of pandas, PyArrow and DuckDB do."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+#: A file, folder, glob or URL; or a Polars, pandas or Arrow table, or a mapping of names to columns.
+TableSource: TypeAlias = str | os.PathLike[str] | pl.DataFrame | pl.LazyFrame | ArrowTable | Mapping[str, Any]
+#: A log: any such table, or one that has been read already.
+Source: TypeAlias = TableSource | EventLog
+#: One time or day: a datetime, a date, a day number, or any of them as text.
+Time: TypeAlias = dt.date | int | float | str
 
 
 class ReadOptions(TypedDict, total=False):

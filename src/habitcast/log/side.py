@@ -9,7 +9,7 @@ import polars as pl
 from habitcast.core.display.progress import notice
 from habitcast.core.errors import InputError
 from habitcast.log.events import EventLog
-from habitcast.log.options import Source
+from habitcast.log.options import Source, Time
 from habitcast.log.sources.opening import describe, open_tables
 from habitcast.log.sources.paths import is_moment
 from habitcast.log.sources.table import MALFORMED, Table, explained
@@ -27,7 +27,7 @@ def read_table(source: Source) -> pl.DataFrame:
     return _gather(source, _whole)
 
 
-def read_moments(at: Source, log: EventLog) -> dt.datetime | pl.DataFrame:
+def read_moments(at: Time | Source, log: EventLog) -> dt.datetime | pl.DataFrame:
     """One moment in the log's zone, or a table of `user` and `time` in the order given."""
     if is_moment(at):
         value = pl.Series("time", [at])
@@ -36,7 +36,7 @@ def read_moments(at: Source, log: EventLog) -> dt.datetime | pl.DataFrame:
     return _gather(at, lambda table: _moments(table, log), _id_column(log))
 
 
-def read_days(as_of: Source, log: EventLog) -> int | pl.DataFrame:
+def read_days(as_of: Time | Source, log: EventLog) -> int | pl.DataFrame:
     """One day as `EventLog.day` counts them, or a table of `user` and `day` in the order given."""
     moments = read_moments(as_of, log)
     if isinstance(moments, pl.DataFrame):
@@ -58,7 +58,7 @@ def profile_of(table: Table, id_names: Sequence[str] = ()) -> pl.DataFrame:
     return pl.DataFrame([frame["user"], *facts])
 
 
-def _gather(source: Source, read: Callable[[Table], pl.DataFrame], expected: Collection[str] = ()) -> pl.DataFrame:
+def _gather(source: object, read: Callable[[Table], pl.DataFrame], expected: Collection[str] = ()) -> pl.DataFrame:
     name, files = describe(source)
     frames = []
     with closing(open_tables(source, files, expected)) as tables:

@@ -47,7 +47,7 @@ class Model:
         everyone = dataclasses.replace(task, scored=task.activity.seen)
         churn = answer(forecaster, some_users(everyone, _REFERENCE_USERS, seed))[0]["churn_probability"].to_numpy()
         quantiles = np.quantile(churn, (np.arange(_QUANTILES) + 0.5) / _QUANTILES, method="inverted_cdf")
-        schema = {} if task.profile is None or method.is_rule else task.profile.schema
+        schema = {} if task.profile is None or METHODS.is_rule(method) else task.profile.schema
         profile = {name: dtype.is_numeric() for name, dtype in schema.items()}
         return cls(method, forecaster, task.facts, tasks.reading, profile, quantiles.tolist())
 
@@ -92,7 +92,7 @@ class Model:
                 f"The log has {facts.days} complete days, and the model reads the last {self.history}: everyone would "
                 "look new. Give the earlier days too, such as the whole folder of shards."
             )
-        if self.facts.amounts and not facts.amounts and not self.method.is_rule:
+        if self.facts.amounts and not facts.amounts and not METHODS.is_rule(self.method):
             raise InputError("The model learned from amounts, and the log has none. Name their column with --amount.")
         if missing := [name for name in self.profile if name not in tasks.profile]:
             raise InputError(f"The model learned from the profile column {missing[0]!r}. Give a --profile that has it.")

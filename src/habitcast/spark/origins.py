@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 import pyarrow as pa
@@ -21,7 +22,7 @@ from habitcast.spark.cluster import PACKED, Distributed, pack
 _FIRST_ROWS = 200
 
 
-def origin(log: DataFrame | PathLike) -> Origin:
+def origin(log: DataFrame | PathLike) -> Any:
     """A DataFrame; the URL of Parquet files; or any local path that the executors can see too."""
     if isinstance(log, DataFrame):
         return _Frame(log)

@@ -1,8 +1,9 @@
 """What a next-app method is. Any object of this shape can be given to `evaluate`."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from habitcast.apps.data.inputs import Floats
+from habitcast.core.storage.folder import Contents
 
 if TYPE_CHECKING:
     from habitcast.apps.data.blocks import Block
@@ -24,13 +25,6 @@ class Method(Protocol):
 
     def fit(self, task: "Task", seed: int) -> Forecaster:
         """Learn from `task.train`, and make any choice on `task.valid`."""
-
-
-class Contents(NamedTuple):
-    """A forecaster's part of the model folder: entries for the manifest, and files."""
-
-    facts: dict[str, Any]
-    files: dict[str, bytes]
 
 
 @runtime_checkable

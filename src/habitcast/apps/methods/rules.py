@@ -11,8 +11,8 @@ from habitcast.apps.data.inputs import MAX_APPS, NONE, Floats, Ints
 from habitcast.apps.data.queries import Queries
 from habitcast.apps.data.task import Task
 from habitcast.apps.data.timeline import Timeline
-from habitcast.apps.methods.protocol import Contents
 from habitcast.core.settings import setting
+from habitcast.core.storage.folder import Contents
 
 Scores = NDArray[np.float64] | Ints
 _FITTED_PLACES = 32

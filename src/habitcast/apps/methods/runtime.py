@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from habitcast.apps.data.inputs import Floats, Inputs, Vocabulary
-from habitcast.apps.methods.protocol import Contents
-from habitcast.core.storage.folder import Saved
+from habitcast.core.storage.folder import Contents
 
 # Its official builds report to Microsoft and keep a device id, unless this is set before they start.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -35,7 +34,7 @@ class OnnxNetwork:
 
     thread_safe = True
 
-    def __init__(self, saved: Saved, few_shapes: bool = False) -> None:
+    def __init__(self, saved: Contents, few_shapes: bool = False) -> None:
         self._saved = saved
         self._session = open_graph(saved.files[GRAPH], few_shapes)
         listed = saved.files.get(VOCABULARY)

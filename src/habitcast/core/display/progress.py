@@ -6,12 +6,14 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
+from habitcast.core.errors import worded
+
 T = TypeVar("T")
 
 
 def notice(message: str) -> None:
     """Tell the user about a decision taken for them, through the `habitcast` logger."""
-    logging.getLogger("habitcast").warning(message)
+    logging.getLogger("habitcast").warning(worded(message))
 
 
 def track(items: Iterable[T], label: str, total: int | None = None) -> Iterable[T]:

@@ -3,21 +3,22 @@
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from habitcast.core.errors import InputError
 from habitcast.core.storage.atomic import PathLike, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 _PRODUCT = "habitcast"
 
 
-@dataclass(frozen=True)
-class Saved:
-    """The verified content of a model folder."""
+class Contents(NamedTuple):
+    """What a model folder holds, or a forecaster's part of that: entries of the manifest, and files by name.
+
+    Both tasks save alike: a forecaster's `contents()` gives these, and its method's `load(contents)` takes them back.
+    """
 
     manifest: dict[str, Any]
     files: dict[str, bytes]
@@ -50,20 +51,20 @@ def save(path: PathLike, task: str, facts: Mapping[str, Any], files: Mapping[str
             (draft / name).write_bytes(content)
 
 
-def load(path: PathLike, task: str) -> Saved:
+def load(path: PathLike, task: str) -> Contents:
     """Read a model folder, refusing one that is damaged, altered, too new or for the other task."""
     folder = Path(path)
     manifest = _manifest(folder)
-    if manifest.get("format_version") != FORMAT_VERSION:
+    if manifest.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} has model format {manifest.get('format_version')}, and this habitcast reads format "
-            f"{FORMAT_VERSION}. Upgrade habitcast, or train the model again."
+            f"{path} has model format {manifest.get('format_version')}, and this habitcast reads formats "
+            f"up to {FORMAT_VERSION}. Upgrade habitcast, or train the model again."
         )
     if manifest.pop("checksum", None) != _checksum(manifest):
         raise _damaged(folder, f"{MANIFEST} has been altered")
     if manifest.get("task") != task:
         raise InputError(f"{path} is a model for `{manifest.get('task')}`. Give one made by `{task} train`.")
-    return Saved(manifest, {name: _file(folder, name, digest) for name, digest in manifest["files"].items()})
+    return Contents(manifest, {name: _file(folder, name, digest) for name, digest in manifest["files"].items()})
 
 
 def _manifest(folder: Path) -> dict[str, Any]:

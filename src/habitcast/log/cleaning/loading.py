@@ -29,7 +29,7 @@ Batch = tuple[pl.DataFrame | None, Survey | pl.DataFrame]
 class Origin:
     """Where the batches of a log are read and kept: on this machine, unless a subclass has a cluster do it."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Any) -> None:
         self.source = source
         self.name, files = describe(source)
         # iQIYI's launch table goes first, since it is what gives the tables beside it their meaning.

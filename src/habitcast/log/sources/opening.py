@@ -12,19 +12,18 @@ import polars as pl
 
 from habitcast.core.display.progress import track
 from habitcast.core.errors import InputError
-from habitcast.log.options import Source
 from habitcast.log.sources import dumps, grids, records
 from habitcast.log.sources.paths import find
 from habitcast.log.sources.table import Table, distinct, explained, flatten
 from habitcast.log.sources.unpack import DAMAGE, MIB, Unpacker, head, scratch
 
 
-def describe(source: Source) -> tuple[str, tuple[Path, ...]]:
+def describe(source: object) -> tuple[str, tuple[Path, ...]]:
     """What messages call a source, and its files."""
     return (str(source), tuple(find(source))) if isinstance(source, str | os.PathLike) else ("the table", ())
 
 
-def open_tables(source: Source, files: Collection[Path], expected: Collection[str] = ()) -> Generator[Table]:
+def open_tables(source: object, files: Collection[Path], expected: Collection[str] = ()) -> Generator[Table]:
     """Each table in turn, readable until the next is asked for. `expected` column names help to find a header."""
     if not files:
         with explained("the table"):
@@ -67,7 +66,7 @@ def _text(name: str, file: Path, expected: Collection[str]) -> Iterator[Table]:
         yield from grids.delimited(name, file, start, expected)
 
 
-def _in_memory(source: Source) -> Table:
+def _in_memory(source: Any) -> Table:
     if type(source).__module__.startswith("pandas") and hasattr(source, "columns"):
         indexed = [name for name in source.index.names if name is not None and name not in source.columns]
         frame = source.reset_index(indexed) if indexed else source

@@ -12,6 +12,7 @@ from habitcast.core.display.progress import notice
 from habitcast.core.errors import InputError
 from habitcast.log.calendar import HORIZON, LARGE, Calendar, add_counts, calendar_of, count_days, spell_days
 from habitcast.log.events import EventLog
+from habitcast.log.options import TableSource, Time
 from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.log.side import read_days, read_profile
 from habitcast.retention.data.activity import Activity
@@ -19,9 +20,9 @@ from habitcast.retention.data.partitions import Partition, PartitionedTask
 from habitcast.retention.data.task import LONGEST_HORIZON, Facts, Task
 
 #: A day, as a date, a day number or text; or a path or table with one day for each user.
-AsOf = Any
+AsOf = Time | TableSource | None
 #: A path or table with one row for each user.
-Profile = Any
+Profile = TableSource | None
 
 _MOST_DAYS_PAST_END = 366
 _DATE = r"^(\d{4}[-/]\d{1,2}[-/]\d{1,2}|\d{1,2}[/.]\d{1,2}[/.]\d{4}|\d{1,2}/\d{1,2}/\d{2})(\b|T)"

@@ -50,7 +50,7 @@ def check(forecasts: Source | Sequence[Source], log: Source, **options: Unpack[R
     """Score one or more results of `predict` against a log that now covers their days."""
     split = read_partitioned(log, **options)
     events = split.head
-    sources = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
+    sources: Sequence[Any] = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
     table = pl.concat(_read_forecasts(source, split.against(source)) for source in sources)
     table = table.unique(["user", "day"], keep="last", maintain_order=True)
     if table["horizon"].n_unique() != 1:

@@ -12,7 +12,7 @@ METHODS: "Registry[Method]" = Registry(
     {
         "habit": Entry("habit.method:Habit"),
         "wsdm": Entry("wsdm.method:Wsdm", "wsdm"),
-        "last-week": Entry("rules:LastWeek"),
-        "four-weeks": Entry("rules:FourWeeks"),
+        "last-week": Entry("rules:LastWeek", rule=True),
+        "four-weeks": Entry("rules:FourWeeks", rule=True),
     },
 )

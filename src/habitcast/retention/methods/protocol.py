@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import ClassVar
 
 import polars as pl
 
@@ -51,9 +50,6 @@ class Forecaster(ABC):
 
 class Method(ABC):
     """A way to forecast. Make it a frozen dataclass, and its fields are the settings that `--set` changes."""
-
-    #: A rule reads active days only, so its saved model asks for no amounts or profile.
-    is_rule: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, task: Task, seed: int) -> Forecaster:

@@ -20,7 +20,6 @@ _SAMPLE = 50_000
 class Rule(Method):
     """A weighted sum of the last weeks' counts. Only its probabilities are learned, from the outcomes at each value."""
 
-    is_rule = True
     #: The latest week's first.
     weights: ClassVar[tuple[float, ...]]
 

@@ -12,8 +12,8 @@ from habitcast.apps.data.blocks import Block
 from habitcast.apps.data.inputs import AXES, FIELDS, MAX_APPS, STEP, WINDOW, Floats, Inputs, Vocabulary
 from habitcast.apps.methods.neural.export import OPSET, to_onnx
 from habitcast.apps.methods.neural.vectors import SAVED_SIZES, invent
-from habitcast.apps.methods.protocol import Contents
 from habitcast.apps.methods.runtime import GRAPH, VECTORS, VOCABULARY, open_graph
+from habitcast.core.storage.folder import Contents
 
 TOLERANCE = 1e-4
 #: A logit that takes no share of a softmax.
