@@ -11,10 +11,10 @@ from habitcast.core.errors import InputError
 from habitcast.core.settings import Settings, configure
 from habitcast.core.storage.atomic import PathLike
 from habitcast.log.output import write_chunks
-from habitcast.simulation.catalogue import draw_catalogue, name_apps
 from habitcast.simulation.choice import choose_slots
 from habitcast.simulation.config import NOISE, Simulation
-from habitcast.simulation.phones import draw_phones
+from habitcast.simulation.phones import draw_catalogue, draw_phones, name_apps
+from habitcast.simulation.prompts import draw_prompts
 from habitcast.simulation.rows import event_rows
 from habitcast.simulation.timeline import draw_timeline
 
@@ -36,9 +36,17 @@ def simulate(
 def simulate(
     users: int = 100, days: int = 60, seed: int = 0, settings: Settings | None = None, *, out: PathLike | None = None
 ) -> pl.DataFrame | None:
-    """Simulate a log in the plain layout, sorted by user and time. `settings` are the fields of `Simulation`.
+    """Simulate a phone usage log in the plain layout, sorted by user and time.
 
-    With `out`, a CSV, gzipped CSV or Parquet file, the log is written there in bounded memory instead of returned.
+    Args:
+        users: How many users to draw.
+        days: The length of the log.
+        seed: The same arguments and seed give the same log.
+        settings: Sizes and signal strengths, by the names of the fields of `Simulation`.
+        out: A CSV, gzipped CSV or Parquet file, to which the log is written in bounded memory.
+
+    Returns:
+        The log, or nothing if it went to `out`.
 
     >>> simulate(users=3, days=7, settings={"headset": 4}).columns
     ['user', 'time', 'event', 'app', 'amount']
@@ -82,4 +90,5 @@ def _chunks(users: int, days: int, seed: int, config: Simulation) -> Iterator[pl
         timeline = draw_timeline(rng, len(ids), days, config)
         phones = draw_phones(rng, timeline, catalogue, config)
         opened = choose_slots(rng, timeline, phones, catalogue, config)
-        yield event_rows(rng, timeline, phones, opened, ids, catalogue.name)
+        prompts = draw_prompts(rng, timeline, phones, opened, catalogue, config)
+        yield event_rows(rng, timeline, phones, opened, prompts, ids, catalogue.name)

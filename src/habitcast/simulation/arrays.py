@@ -22,3 +22,16 @@ def gumbel_choice(rng: np.random.Generator, logits: Array) -> Array:
     """Draw one row for each column of `logits` [options, n], in proportion to exp(logit)."""
     chosen: Array = (logits - np.log(rng.standard_exponential(logits.shape))).argmax(axis=0)
     return chosen
+
+
+class Urn:
+    """Draws one of a user's slots in proportion to weights [users, slots]."""
+
+    def __init__(self, weights: Array) -> None:
+        running = np.cumsum(weights, axis=1)
+        self._width = weights.shape[1]
+        self._edges = (running / running[:, -1:] + np.arange(len(weights))[:, None]).ravel()
+
+    def draw(self, user: Array, uniform: Array) -> Array:
+        slot: Array = np.minimum(np.searchsorted(self._edges, user + uniform, "right"), (user + 1) * self._width - 1)
+        return slot

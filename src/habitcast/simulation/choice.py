@@ -6,11 +6,10 @@ whenever another motive names an app that is not on the phone.
 
 import numpy as np
 
-from habitcast.simulation.arrays import Array, changes, gumbel_choice, latest
-from habitcast.simulation.catalogue import Catalogue
+from habitcast.simulation.arrays import Array, Urn, changes, gumbel_choice, latest
 from habitcast.simulation.config import PREINSTALLED, Simulation
 from habitcast.simulation.lifecycle import is_weekend
-from habitcast.simulation.phones import Phones
+from habitcast.simulation.phones import Catalogue, Phones
 from habitcast.simulation.timeline import DAY, Timeline
 
 # The motives from REPEAT on depend on earlier launches.
@@ -22,19 +21,6 @@ _REPEAT_ODDS = (0.01, 0.05, 0.4, 1.6, 2.0, 0.8)
 _GO_BACK_ODDS = (0.4, 0.7, 0.7, 0.5, 0.3, 0.15)
 
 
-class _Urn:
-    """Draws one of a user's slots in proportion to weights [users, slots]."""
-
-    def __init__(self, weights: Array) -> None:
-        running = np.cumsum(weights, axis=1)
-        self._width = weights.shape[1]
-        self._edges = (running / running[:, -1:] + np.arange(len(weights))[:, None]).ravel()
-
-    def draw(self, user: Array, uniform: Array) -> Array:
-        slot: Array = np.minimum(np.searchsorted(self._edges, user + uniform, "right"), (user + 1) * self._width - 1)
-        return slot
-
-
 def choose_slots(
     rng: np.random.Generator, timeline: Timeline, phones: Phones, catalogue: Catalogue, config: Simulation
 ) -> Array:
@@ -43,19 +29,19 @@ def choose_slots(
     liking = _liking(rng, phones, config)
     newest = _newest_slots(timeline, phones)
     motive = _motives(rng, timeline, phones, newest, config)
-    slot = _by_taste(rng, timeline, phones, catalogue, _Urn(liking), config)
+    slot = _by_taste(rng, timeline, phones, catalogue, Urn(liking), config)
 
     def settle(rows: Array, wanted: Array) -> None:
         slot[rows] = np.where(phones.holds(wanted, rows), wanted, slot[rows])
 
     # Habits favour liked apps, but less sharply than taste does, or they would only repeat it.
-    habits = _Urn(liking**0.7)
+    habits = Urn(liking**0.7)
     rows = launch[motive == SCREEN]
     own_first = habits.draw(user[rows], rng.random(timeline.users)[user[rows]])
     settle(rows, np.where(rng.random(len(rows)) < 0.6, user[rows] * phones.width, own_first))
     for cue, suits in ((HEADSET, catalogue.audio), (WIFI, catalogue.video)):
         rows = launch[motive == cue]
-        settle(rows, _Urn(liking * suits[phones.app]).draw(user[rows], rng.random(len(rows))))
+        settle(rows, Urn(liking * suits[phones.app]).draw(user[rows], rng.random(len(rows))))
     rows = launch[motive == INSTALL]
     settle(rows, newest[rows])
 
@@ -114,7 +100,7 @@ def _motives(rng: np.random.Generator, timeline: Timeline, phones: Phones, newes
 
 
 def _by_taste(
-    rng: np.random.Generator, timeline: Timeline, phones: Phones, catalogue: Catalogue, liked: _Urn, config: Simulation
+    rng: np.random.Generator, timeline: Timeline, phones: Phones, catalogue: Catalogue, liked: Urn, config: Simulation
 ) -> Array:
     """Shortlist a few apps by liking and pick the one that suits the moment, so cost does not grow with the slots."""
     user, shape = timeline.user, phones.app.shape
@@ -137,7 +123,7 @@ def _wave(turns: Array) -> Array:
     return wave
 
 
-def _follow(rng: np.random.Generator, slot: Array, phones: Phones, habits: _Urn, successors: Array) -> Array:
+def _follow(rng: np.random.Generator, slot: Array, phones: Phones, habits: Urn, successors: Array) -> Array:
     """The slot opened after each of `slot`: the app that follows it for everyone, or one of the user's own two."""
     user, way = slot // phones.width, rng.random(len(slot))
     common = user * phones.width + (phones.app.take(slot) + 1) % PREINSTALLED

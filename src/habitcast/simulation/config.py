@@ -47,6 +47,8 @@ class Simulation(Sizes):
     wifi: float = _strength()
     install: float = _strength()
     lifecycle: float = _strength()
+    notifications: float = _strength()
+    charging: float = _strength()
 
 
 #: Every signal off: the next app is uniform over the user's apps, and each day is a coin flip at `active_rate`.

@@ -1,6 +1,7 @@
 import datetime as dt
 import gzip
 import tracemalloc
+from itertools import permutations
 
 import numpy as np
 import polars as pl
@@ -49,6 +50,12 @@ def after_each_app(log):
     return launches(log).with_columns(before=app.shift().over("user"))
 
 
+def after_a_notification(log):
+    log = log.filter(event.is_in([kinds.NOTIFICATION, kinds.LAUNCH]))
+    log = log.with_columns(opened=app == app.shift(-1).over("user"))
+    return log.filter(event == kinds.NOTIFICATION, event.shift(-1) == kinds.LAUNCH)
+
+
 # Each measure is the accuracy of a guess that only its signal can lift above chance.
 MEASURES = {
     "popularity": lambda log: (launches(log)["app"] == "messages").mean(),
@@ -61,6 +68,8 @@ MEASURES = {
     "screen": lambda log: share_when(log, (event == kinds.SCREEN_ON).shift(), app == "messages"),
     "headset": lambda log: share_when(log, is_on(kinds.HEADSET_ON, kinds.HEADSET_OFF), app == "music"),
     "wifi": lambda log: share_when(log, is_on(kinds.WIFI_ON, kinds.WIFI_OFF), app == "video"),
+    "charging": lambda log: share_when(log, is_on(kinds.CHARGING_ON, kinds.CHARGING_OFF), app == "news"),
+    "notifications": lambda log: after_a_notification(log).filter(app != "messages")["opened"].mean(),
 }
 
 
@@ -78,7 +87,7 @@ def test_a_signal_is_chance_when_off_and_grows_with_its_strength(signal):
 
 @pytest.mark.parametrize(
     ("signal", "other"),
-    [(a, b) for a in ("screen", "headset", "wifi") for b in ("screen", "headset", "wifi") if a != b],
+    list(permutations(("screen", "headset", "wifi", "charging", "notifications"), 2)),
 )
 def test_a_cue_that_is_off_says_nothing_while_another_is_on(signal, other):
     assert MEASURES[signal](planted(**{other: 4})) < 0.11
@@ -93,6 +102,26 @@ def test_an_app_is_opened_just_after_its_install_only_when_planted():
 
     assert opened_at_once(0) < 0.06
     assert 0.6 < opened_at_once(1) < opened_at_once(4)
+
+
+def test_users_answer_some_apps_notifications_and_ignore_others():
+    pairs = after_a_notification(planted(notifications=1)).group_by("user", "app").agg(pl.len(), pl.mean("opened"))
+    answered = pairs.filter(pl.col("len") >= 20, app == "messages")["opened"]
+    assert answered.min() < 0.2
+    assert answered.max() > 0.5
+
+
+def test_some_notifications_wake_the_screen():
+    wakes = (event.shift(-1) == kinds.SCREEN_ON) & (time.shift(-1) == time)
+    assert 0.03 < planted().select(wakes.filter(event == kinds.NOTIFICATION).mean()).item() < 0.3
+
+
+def test_notifications_and_charging_move_no_other_row():
+    def others(strength):
+        log = simulate(10, 20, settings={"notifications": strength, "charging": strength})
+        return log.filter(~event.is_in([kinds.NOTIFICATION, kinds.CHARGING_ON, kinds.CHARGING_OFF]))
+
+    assert others(0).equals(others(5))
 
 
 def test_favourites_and_transitions_are_partly_personal():
@@ -195,15 +224,16 @@ def test_any_log_is_one_that_a_phone_could_write(users, days, seed, overrides):
     assert log.select(day.is_between(0, days - 1).all()).item()
     assert set(log["app"].drop_nulls()) <= set(app_categories(overrides)["app"])
 
-    for on, off in zip(kinds.CONTEXT[:6:2], kinds.CONTEXT[1:6:2], strict=True):
+    for on, off in [(kind, kind.replace("_on", "_off")) for kind in kinds.CONTEXT if kind.endswith("_on")]:
         switches = log.filter(event.is_in([on, off]))
         assert switches.select((event != event.shift(fill_value=off).over("user")).all()).item()
     assert share_when(log, event == kinds.LAUNCH, pl.col("amount") >= 1) == 1
     assert launches(log.filter(~is_on(kinds.SCREEN_ON, kinds.SCREEN_OFF))).is_empty()
+    log, whole = log.filter(event != kinds.NOTIFICATION), log
     gap = (time.shift(-1).over("user") - time).dt.total_seconds()
     assert launches(log.with_columns(gap=gap)).filter(pl.col("amount") > pl.col("gap")).is_empty()
 
-    of_apps = log.drop_nulls("app").with_columns(before=event.shift().over("user", "app"))
+    of_apps = whole.drop_nulls("app").with_columns(before=event.shift().over("user", "app"))
     assert of_apps.filter(pl.col("before") == kinds.UNINSTALL).is_empty()
     assert of_apps.filter(event == kinds.INSTALL, pl.col("before").is_not_null()).is_empty()
 
