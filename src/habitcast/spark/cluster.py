@@ -37,9 +37,9 @@ class Distributed(Partitions[T]):
     def map(self, work: Callable[[T], U]) -> Partitions[U]:
         return Distributed(self.rdd.map(work))
 
-    def collect(self, label: str) -> list[T]:
+    def stream(self, label: str) -> Iterator[T]:
         with _job(self.rdd, label):
-            return self.rdd.collect()
+            return iter(self.rdd.collect())
 
     def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> tuple[Partitions[U], list[Note]]:
         return Distributed.store(self.rdd.map(work), label)

@@ -2,12 +2,18 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from habitcast.core.errors import InputError
-from habitcast.core.storage.atomic import PathLike, replacing
+from habitcast.core.storage.atomic import PENDING, PathLike, located, write_errors, writing
+
+if sys.platform != "win32":
+    import fcntl
 
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
@@ -26,45 +32,120 @@ class Contents(NamedTuple):
 
 def check_target(path: PathLike) -> None:
     """Refuse a path that holds anything but an earlier model. Call it before training, so as to fail early."""
-    folder = Path(path)
-    if not folder.exists():
-        return
-    if not folder.is_dir():
+    folder = located(path)
+    if folder.is_dir():
+        with _locked(folder, shared=True):
+            _check_entries(folder, path)
+    elif folder.exists():
         raise InputError(f"{path} is a file, and a model is a folder. Choose another --out.")
-    try:
-        ours = {MANIFEST, *_manifest(folder)["files"]}
-    except InputError:
-        ours = set()
-    if others := sorted({entry.name for entry in folder.iterdir()} - ours):
-        raise InputError(f"{path} holds {others[0]}, which is no part of a model. Choose a new or empty folder.")
 
 
 def save(path: PathLike, task: str, facts: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
-    """Write a model folder whole or not at all. `facts` go into the manifest."""
+    """Write a model folder whole or not at all. `facts` go into the manifest.
+
+    No portable call swaps two folders, so the folder stays and its manifest decides which model it holds. The new
+    files first wait under hidden names, where `load` finds them too. One rename of the manifest then changes the model.
+    """
     check_target(path)
+    folder = located(path)
     digests = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
-    manifest = {"product": _PRODUCT, "format_version": FORMAT_VERSION, "task": task, **facts, "files": digests}
+    own = {"product": _PRODUCT, "format_version": FORMAT_VERSION, "task": task, "files": digests}
+    manifest = own | {key: value for key, value in facts.items() if key not in own}
     text = json.dumps({**manifest, "checksum": _checksum(manifest)}, indent=2)
-    with replacing(path) as draft:
-        draft.mkdir()
-        for name, content in {**files, MANIFEST: text.encode()}.items():
-            (draft / name).write_bytes(content)
+    with write_errors(path), ExitStack() as stack:
+        if not folder.exists():
+            folder.mkdir(parents=True, exist_ok=True)
+            stack.callback(_remove_if_empty, folder)
+        stack.enter_context(_locked(folder, shared=False))
+        _tidy(folder)
+        stack.callback(_tidy, folder)
+        earlier = _listed(folder)
+        for name, content in files.items():
+            like = folder / (name if name in earlier else MANIFEST)
+            with writing(folder / _waiting(name, digests[name]), like=like) as stream:
+                stream.write(content)
+        for entry in list(folder.iterdir()):
+            if entry.name in earlier.keys() - {MANIFEST, *files}:
+                entry.replace(folder / _waiting(entry.name, earlier[entry.name]))
+        with writing(folder / MANIFEST) as stream:
+            stream.write(text.encode())
 
 
 def load(path: PathLike, task: str) -> Contents:
     """Read a model folder, refusing one that is damaged, altered, too new or for the other task."""
-    folder = Path(path)
+    folder = Path(os.path.expanduser(path))  # noqa: PTH111
+    with _locked(folder, shared=True):
+        while True:
+            before = _listed(folder)
+            try:
+                return _load(folder, task)
+            except InputError:
+                # Where folders cannot be locked, the model may have been replaced while it was read.
+                if _listed(folder) == before:
+                    raise
+
+
+def _load(folder: Path, task: str) -> Contents:
     manifest = _manifest(folder)
     if manifest.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise InputError(
-            f"{path} has model format {manifest.get('format_version')}, and this habitcast reads formats "
+            f"{folder} has model format {manifest.get('format_version')}, and this habitcast reads formats "
             f"up to {FORMAT_VERSION}. Upgrade habitcast, or train the model again."
         )
     if manifest.pop("checksum", None) != _checksum(manifest):
         raise _damaged(folder, f"{MANIFEST} has been altered")
     if manifest.get("task") != task:
-        raise InputError(f"{path} is a model for `{manifest.get('task')}`. Give one made by `{task} train`.")
+        raise InputError(f"{folder} is a model for `{manifest.get('task')}`. Give one made by `{task} train`.")
     return Contents(manifest, {name: _file(folder, name, digest) for name, digest in manifest["files"].items()})
+
+
+@contextmanager
+def _locked(folder: Path, shared: bool) -> Iterator[None]:
+    """Keep writers apart from each other and from readers. Windows and some network drives cannot lock a folder."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            with suppress(OSError):
+                handle = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, handle)
+                fcntl.flock(handle, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
+        yield
+
+
+def _check_entries(folder: Path, path: PathLike) -> None:
+    ours = {*_listed(folder), *(file.name for file in _hidden(folder))}
+    if others := sorted({entry.name for entry in folder.iterdir()} - ours):
+        raise InputError(f"{path} holds {others[0]}, which is no part of a model. Choose a new or empty folder.")
+
+
+def _tidy(folder: Path) -> None:
+    """Give the current model's waiting files their names, and remove those of any other."""
+    names = {_waiting(name, digest): name for name, digest in _listed(folder).items()}
+    for file in _hidden(folder):
+        if file.name in names:
+            file.replace(folder / Path(names[file.name]).name)
+        else:
+            file.unlink()
+
+
+def _waiting(name: str, digest: object) -> str:
+    return f".{hashlib.sha256(f'{name} {digest}'.encode(errors='replace')).hexdigest()[:32]}{PENDING}"
+
+
+def _hidden(folder: Path) -> list[Path]:
+    return list(folder.glob(f".{'[0-9a-f]' * 32}{PENDING}"))
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _listed(folder: Path) -> dict[str, str]:
+    """The digest of each file of the model in the folder, if there is one."""
+    try:
+        return {MANIFEST: "", **_manifest(folder)["files"]}
+    except InputError:
+        return {}
 
 
 def _manifest(folder: Path) -> dict[str, Any]:
@@ -80,7 +161,8 @@ def _manifest(folder: Path) -> dict[str, Any]:
 
 
 def _file(folder: Path, name: str, digest: str) -> bytes:
-    content = _read(folder, name)
+    waiting = _waiting(name, digest)
+    content = _read(folder, waiting if (folder / waiting).exists() else name)
     if hashlib.sha256(content).hexdigest() != digest:
         raise _damaged(folder, f"{name} has been cut short or altered")
     return content

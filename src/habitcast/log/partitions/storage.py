@@ -4,7 +4,7 @@ import io
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import IO, Any, Protocol, TypeVar
@@ -33,8 +33,12 @@ class Partitions(Protocol[T]):
     def map(self, work: Callable[[T], U]) -> "Partitions[U]":
         """Apply `work` to each partition, whenever that partition is next needed."""
 
+    def stream(self, label: str) -> Iterator[T]:
+        """Each partition in turn, on this machine. Progress shows as `label`."""
+
     def collect(self, label: str) -> list[T]:
-        """All the partitions, in memory. Progress shows as `label`."""
+        """All the partitions, in memory."""
+        return list(self.stream(label))
 
     def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> "tuple[Partitions[U], list[Note]]":
         """Apply `work` now. It gives a new partition, which is stored, or None; and a small note, which is returned."""
@@ -64,8 +68,8 @@ class Local(Partitions[T]):
     def map(self, work: Callable[[T], U]) -> Partitions[U]:
         return Local([partial(lambda load: work(load()), load) for load in self.loaders])
 
-    def collect(self, label: str) -> list[T]:
-        return [load() for load in track(self.loaders, label)]
+    def stream(self, label: str) -> Iterator[T]:
+        return (load() for load in track(self.loaders, label))
 
     def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> "tuple[Partitions[U], list[Note]]":
         return Local.store(work(load()) for load in track(self.loaders, label))
