@@ -7,6 +7,7 @@ from habitcast.core.imports import export
 if TYPE_CHECKING:
     from habitcast.retention.data.task import Task
     from habitcast.retention.decisions.checking import Check, check
+    from habitcast.retention.decisions.outlook.forecast import outlook
     from habitcast.retention.evaluation.backtest import evaluate
     from habitcast.retention.evaluation.results import Evaluation
     from habitcast.retention.methods.mvtest import mv_test
@@ -28,6 +29,7 @@ else:
             "check": "decisions.checking",
             "evaluate": "evaluation.backtest",
             "mv_test": "methods.mvtest",
+            "outlook": "decisions.outlook.forecast",
             "predict": "prediction",
             "train": "training",
         },
@@ -44,6 +46,7 @@ __all__ = [
     "check",
     "evaluate",
     "mv_test",
+    "outlook",
     "predict",
     "train",
 ]

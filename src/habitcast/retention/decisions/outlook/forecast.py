@@ -1,0 +1,115 @@
+"""`retention outlook`."""
+
+from dataclasses import dataclass
+from typing import Self, Unpack
+
+import numpy as np
+import polars as pl
+
+from habitcast.core.display.progress import notice
+from habitcast.core.display.summaries import Summarised
+from habitcast.core.errors import InputError
+from habitcast.core.settings import whole_number
+from habitcast.core.storage.atomic import PathLike
+from habitcast.log.calendar import HORIZON
+from habitcast.log.options import ReadOptions, Source, Time
+from habitcast.log.output import check_table_output, write_table
+from habitcast.log.reader import read_partitioned
+from habitcast.retention.data.activity import Array
+from habitcast.retention.data.partitions import PartitionedTask
+from habitcast.retention.data.preparing import prepare_partitioned
+from habitcast.retention.decisions.outlook.backtest import backtest, band
+from habitcast.retention.decisions.outlook.flows import MONTH, WEEK, Flows
+from habitcast.retention.decisions.outlook.smoothing import forecasts
+
+DAYS, MOST_DAYS = 28, 90
+#: Older days have no say in the forecast or its band, so they are not worked through.
+_MEMORY_DAYS = 500
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Outlook(Summarised):
+    """The coming days, the days before them, and how such forecasts have fared on this log."""
+
+    #: What `outlook` returns: `day`, `dau`, `dau_low`, `dau_high`, `wau`, `mau` and `newcomers`.
+    table: pl.DataFrame
+    #: `day`, `dau`, `wau`, `mau` and `newcomers`, as counted on each day up to the as-of day.
+    history: pl.DataFrame
+    #: For `days_ahead` such as "1 to 7": how many past `forecasts` were tested; their absolute `error` as a share of
+    #: the true daily users, beside the `last_week_error` of repeating the last week; and the share that the
+    #: `band_held`. It is empty for a log of a week or less.
+    backtest: pl.DataFrame
+
+    @classmethod
+    def of(cls, tasks: PartitionedTask, days: int = DAYS) -> Self:
+        """The outlook of a prepared log."""
+        facts = tasks.facts
+        if tasks.listed is not None:
+            raise InputError("An outlook counts all users up to one day. Give --as-of a day, not a table.")
+        flows = Flows.of(tasks)
+        past = np.arange(facts.first_day, facts.last_day + 1)
+        observed = ~np.isin(past, facts.outages)
+        counts, newcomers = (np.where(observed, c, np.nan)[-_MEMORY_DAYS:] for c in (flows.daily, flows.newcomers))
+        paths = forecasts(counts, days)
+        arrivals = np.minimum(forecasts(newcomers, days)[-1], paths[-1])
+        away = flows.project(paths[-1], arrivals, observed)
+        low, high = band(counts, paths, away[:, 0])
+        # Rounding the running total keeps the sum right where a day brings less than one newcomer.
+        arrivals = np.minimum(np.diff(arrivals.cumsum().round(), prepend=0), away[:, 0].round())
+        table = _table(facts.spell(facts.last_day + 1 + np.arange(days)), away, arrivals, dau_low=low, dau_high=high)
+        return cls(table, _table(facts.spell(past), flows.away(), flows.newcomers), backtest(counts, paths))
+
+    @property
+    def record(self) -> str:
+        """A sentence on how far to trust it."""
+        if self.backtest.is_empty():
+            return "The log is too short to test the outlook on, so take it and its band as a rough guess."
+        span, _, error, repeated, held = self.backtest.row(-1)
+        return (
+            f"On this log's earlier days, forecasts for {span} days ahead missed daily users by {error:.1%} "
+            f"(repeating the last week: {repeated:.1%}), and the 80% band held on {held:.0%} of days."
+        )
+
+    def _summary(self) -> tuple[str, pl.DataFrame]:
+        return f"Outlook for {self.table.height} days after {self.history['day'][-1]}\n{self.record}", self.table
+
+
+def outlook(
+    log: Source,
+    *,
+    days: int = DAYS,
+    as_of: Time | None = None,
+    out: PathLike | None = None,
+    **options: Unpack[ReadOptions],
+) -> pl.DataFrame:
+    """Forecast daily, weekly and monthly active users, and newcomers.
+
+    Args:
+        log: The usage log, as a path or a table.
+        days: How many days to forecast, from 1 to 90.
+        as_of: The last day that the forecast may know. By default it is the last complete day.
+        out: A .csv, .csv.gz or .parquet file to write the result to.
+        **options: How to read the log.
+
+    Returns:
+        A row for each `day` after the as-of day. `dau` is its active users, and `dau_low` to `dau_high` an 80% band.
+        `wau` and `mau` are the users active in the 7 and 30 days that end on it. `newcomers` are first seen on it.
+
+    >>> log = {"user": list("abc") * 21, "time": [day for day in range(1, 22) for _ in "abc"]}
+    >>> outlook(log, days=2).select("day", "dau", "wau", "newcomers").rows()
+    [(22, 3, 3, 0), (23, 3, 3, 0)]
+    """
+    days = whole_number(days, "--days", high=MOST_DAYS)
+    if out is not None:
+        check_table_output(out, log)
+    result = Outlook.of(prepare_partitioned(read_partitioned(log, **options), as_of, None, HORIZON), days)
+    notice(result.record)
+    if out is not None:
+        write_table(result.table, out)
+    return result.table
+
+
+def _table(days: pl.Series, away: Array, newcomers: Array, **ends: Array) -> pl.DataFrame:
+    wau, mau = away[:, :WEEK].sum(axis=1), away[:, :MONTH].sum(axis=1)
+    counts = {"dau": away[:, 0], **ends, "wau": wau, "mau": mau, "newcomers": newcomers}
+    return pl.DataFrame({"day": days} | {name: values.round().astype(np.int64) for name, values in counts.items()})
