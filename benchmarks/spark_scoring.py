@@ -1,16 +1,42 @@
-"""Rank apps for every user of a Parquet log through Spark, on this machine's cores. `scale.py` times it.
+"""Rank apps for every user of a Parquet log through Spark on this machine's cores, beside the local command.
 
 Usage: python benchmarks/spark_scoring.py LOG
 """
 
 import os
 import sys
+import tempfile
+import time
+from pathlib import Path
 
-from pyspark.sql import SparkSession
+from timing import cost, show
 
-from habitcast import spark
 
-os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable, "POLARS_MAX_THREADS": "1"}
-settings = {"spark.master": "local[*]", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
-with SparkSession.builder.config(map=settings).getOrCreate() as session:
-    spark.predict_apps(session.read.parquet(sys.argv[1])).write.mode("overwrite").parquet("spark-ranks")
+def main(log: Path, scratch: Path) -> None:
+    local = cost(["-m", "habitcast", "apps", "predict", str(log), "--out", "local.parquet"], scratch).wall
+
+    os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable, "POLARS_MAX_THREADS": "1"}
+    from pyspark.sql import SparkSession
+
+    from habitcast import spark
+
+    def rank(events: object) -> float:
+        started = time.perf_counter()
+        spark.predict_apps(events).write.mode("overwrite").parquet(str(scratch / "ranks"))
+        return time.perf_counter() - started
+
+    settings = {"spark.master": "local[*]", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+    started = time.perf_counter()
+    with SparkSession.builder.config(map=settings).getOrCreate() as session:
+        events = session.read.parquet(str(log))
+        # Start-up is everything up to the end of a first, tiny job, which also starts the Python workers.
+        rank(events.limit(1000).repartition(2))
+        start_up, seconds = time.perf_counter() - started, rank(events)
+    show("Spark", [{"local s": local, "start-up s": start_up, "Spark s": seconds, "times the cost": seconds / local}])
+
+
+if __name__ == "__main__":
+    if len(sys.argv) != 2:
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as folder:
+        main(Path(sys.argv[1]).resolve(), Path(folder))

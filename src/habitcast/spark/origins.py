@@ -1,7 +1,8 @@
 """Logs whose rows are read by the executors."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -16,36 +17,58 @@ from habitcast.log.partitions.storage import Local, Partitions
 from habitcast.log.planning import rows
 from habitcast.log.planning.rows import Survey
 from habitcast.log.sources.table import Table, explained
-from habitcast.spark.cluster import PACKED, Distributed, pack
+from habitcast.spark.cluster import Batches, Cluster
 
 #: As many rows as `layouts.fits` looks at.
 _FIRST_ROWS = 200
 
 
-def origin(log: DataFrame | PathLike) -> Any:
-    """A DataFrame; the URL of Parquet files; or any local path that the executors can see too."""
-    if isinstance(log, DataFrame):
-        return _Frame(log)
-    if "://" in str(log):
-        return _Frame(SparkSession.builder.getOrCreate().read.parquet(str(log)))
-    if not (files := _Files(log)).files:
+@contextmanager
+def on_cluster(log: DataFrame | PathLike, keep_result: bool = False) -> Iterator[Any]:
+    """A log that any verb takes: a DataFrame, the URL of Parquet files, or a path that the executors can see too.
+
+    What the work stores on the executors is freed when the block ends. `keep_result` spares the last thing stored.
+    """
+    session = log.sparkSession if isinstance(log, DataFrame) else _session()
+    if not isinstance(log, DataFrame | str | os.PathLike):
         raise InputError(f"Expected a Spark DataFrame or a path, and received {type(log).__name__}.")
-    return files
+    if isinstance(log, str) and "://" in log:
+        log = session.read.parquet(log)
+    cluster, done = Cluster(session), False
+    try:
+        yield (_Frame if isinstance(log, DataFrame) else _Files)(log, cluster)
+        done = True
+    finally:
+        cluster.release(but=done and keep_result)
 
 
-class _Files(Origin):
+def _session() -> SparkSession:
+    return SparkSession.getActiveSession() or SparkSession.builder.getOrCreate()
+
+
+class _Remote(Origin):
+    def __init__(self, source: Any, cluster: Cluster) -> None:
+        super().__init__(source)
+        self.cluster, self.workers = cluster, cluster.workers()
+
+
+class _Files(_Remote):
     """Each file is one task's, which reads it as a local run would."""
 
     def batches(self, loader: Loader) -> tuple[Partitions[pl.DataFrame], list[Survey | pl.DataFrame]]:
         # The first rows settle the format, to which every file is then held.
         with closing(loader.batches(self.source, self.files)) as batches:
             next(batches, None)
-        context = SparkSession.builder.getOrCreate().sparkContext
-        files = context.parallelize([file.absolute() for file in self.files], len(self.files))
-        return Distributed.store(files.flatMap(lambda file: loader.batches(file, [file])), "Reading")
+        files = [file.absolute() for file in self.files]
+
+        def read(numbers: Batches) -> Iterator[Batch]:
+            for file in (files[number] for batch in numbers for number in batch["id"].to_pylist()):
+                yield from loader.batches(file, [file])
+
+        return self.cluster.store(self.cluster.session.range(len(files), numPartitions=len(files)), read)
 
 
-class _Frame(Origin):
+class _Frame(_Remote):
     """A DataFrame is one table, in the order of its partitions."""
 
     def batches(self, loader: Loader) -> tuple[Partitions[pl.DataFrame], list[Survey | pl.DataFrame]]:
@@ -58,21 +81,17 @@ class _Frame(Origin):
         needed = [name for name in frame.columns if any(f"{each}.".startswith(f"{name.strip()}.") for each in used)]
         size = rows.BATCH
 
-        def packed(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for table in _tables(batches, size):
-                yield pa.record_batch({"table": [pack(pl.DataFrame(table))]})
+        def read(batches: Batches) -> Iterator[Batch]:
+            for some in _tables(batches, size):
+                with explained(first.name):
+                    table = Table.of(first.name, pl.LazyFrame(some))
+                    for batch, survey in loader.reader.read(table, format, first.columns):
+                        yield batch, replace(survey, available=first.available)
 
-        def read(cell: bytes) -> Iterator[Batch]:
-            with explained(first.name):
-                table = Table.of(first.name, pl.read_ipc(cell).lazy())
-                for batch, survey in loader.reader.read(table, format, first.columns):
-                    yield batch, replace(survey, available=first.available)
-
-        cells = frame.select(*(f"`{name.replace('`', '``')}`" for name in needed)).mapInArrow(packed, PACKED).rdd
-        return Distributed.store(cells.flatMap(lambda row: read(bytes(row[0]))), "Reading")
+        return self.cluster.store(frame.select(*(f"`{name.replace('`', '``')}`" for name in needed)), read)
 
 
-def _tables(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
+def _tables(batches: Batches, size: int) -> Iterator[pa.Table]:
     """Spark's small batches, joined into tables of about `size` rows."""
     waiting = []
     for batch in batches:

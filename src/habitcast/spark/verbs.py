@@ -11,17 +11,19 @@ from habitcast.log.options import ReadOptions
 from habitcast.retention.data.preparing import AsOf, Profile
 from habitcast.retention.prediction import forecasts, task_for
 from habitcast.spark.cluster import to_spark
-from habitcast.spark.origins import origin
+from habitcast.spark.origins import on_cluster
 
 
 def train_apps(log: DataFrame | PathLike, **arguments: Any) -> apps.Model:
     """`apps.train`, with its keywords. The executors draw a bounded sample of users, and the driver fits on it."""
-    return apps.train(origin(log), **arguments)
+    with on_cluster(log) as source:
+        return apps.train(source, **arguments)
 
 
 def train_retention(log: DataFrame | PathLike, **arguments: Any) -> retention.Model:
     """`retention.train`, with its keywords. The executors draw a bounded sample of users, and the driver fits on it."""
-    return retention.train(origin(log), **arguments)
+    with on_cluster(log) as source:
+        return retention.train(source, **arguments)
 
 
 def predict_apps(
@@ -33,7 +35,8 @@ def predict_apps(
     **options: Unpack[ReadOptions],
 ) -> DataFrame:
     """The rows of `apps.predict`, by user."""
-    return to_spark(rankings(origin(log), model, at, top, options).map(lambda table: table.drop(REQUEST, strict=False)))
+    with on_cluster(log, keep_result=True) as source:
+        return to_spark(rankings(source, model, at, top, options).map(lambda table: table.drop(REQUEST, strict=False)))
 
 
 def predict_retention(
@@ -46,4 +49,5 @@ def predict_retention(
 ) -> DataFrame:
     """The rows of `retention.predict` for every user."""
     trained = retention.Model.load(model)
-    return to_spark(forecasts(trained, task_for(trained, origin(log), as_of, profile, options)))
+    with on_cluster(log, keep_result=True) as source:
+        return to_spark(forecasts(trained, task_for(trained, source, as_of, profile, options)))
