@@ -10,7 +10,8 @@ import polars as pl
 
 from habitcast.core.errors import InputError
 from habitcast.log.cleaning.combine import combine, regroup
-from habitcast.log.formats import layouts
+from habitcast.log.formats import catalogue
+from habitcast.log.formats.layouts import Format
 from habitcast.log.formats.roles import pick_columns
 from habitcast.log.options import Source
 from habitcast.log.partitions.logs import PartitionedLog
@@ -32,8 +33,7 @@ class Origin:
     def __init__(self, source: Any) -> None:
         self.source = source
         self.name, files = describe(source)
-        # iQIYI's launch table goes first, since it is what gives the tables beside it their meaning.
-        self.files = tuple(sorted(files, key=lambda file: "app_launch_logs" not in file.name))
+        self.files = tuple(sorted(files, key=lambda file: catalogue.turn(str(file))))
 
     def batches(self, loader: "Loader") -> tuple[Partitions[pl.DataFrame], list[Survey | pl.DataFrame]]:
         """Keep all that `loader.batches` gives."""
@@ -43,9 +43,9 @@ class Origin:
 class Loader:
     """The tables of one log, which are all in one format."""
 
-    def __init__(self, options: Mapping[str, Any], like: Mapping[str, Any]) -> None:
+    def __init__(self, options: Mapping[str, Any], like: Mapping[str, Any], zone_given: bool = True) -> None:
         self.options, self.like = options, like
-        self.format = layouts.by_name(options["format"]) if "format" in options else None
+        self.format = catalogue.by_name(options["format"]) if "format" in options else None
         self.reader = RowReader(options.get("date_format"), options["timezone"])
 
     def read(self, origin: Origin) -> PartitionedLog:
@@ -71,19 +71,18 @@ class Loader:
                     yield from (batch for batch in self._table(table) if batch[0] is None or batch[1].read)
 
     def _table(self, table: Table) -> Iterator[Any]:
-        if self.format and self.format.name == "iqiyi" and not layouts.fits(layouts.IQIYI, table):
-            if layouts.fits(layouts.IQIYI_PLAYBACK, table):
-                columns = pick_columns(table, layouts.IQIYI_PLAYBACK, {}, {})
-                yield from self.reader.read(table, layouts.IQIYI_PLAYBACK, columns)
-            elif layouts.fits(layouts.IQIYI_PROFILE, table):
+        if self.format and self.format.companions and not catalogue.fits(self.format, table):
+            if companion := next((each for each in self.format.companions if catalogue.fits(each, table)), None):
+                yield from self.reader.read(table, companion, pick_columns(table, companion, {}, {}))
+            elif self.format.profile and catalogue.has(self.format.profile, table):
                 yield None, profile_of(table)
             return
         format = self.format if self.format and "format" in self.options else self._recognise(table)
         before = self.like.get("columns", {}) if self.like.get("format") == format.name else {}
         yield from self.reader.read(table, format, pick_columns(table, format, self.options, before))
 
-    def _recognise(self, table: Table) -> layouts.Format:
-        format = layouts.recognise(table, self.format.name if self.format else self.like.get("format"))
+    def _recognise(self, table: Table) -> Format:
+        format = catalogue.recognise(table, self.format.name if self.format else self.like.get("format"))
         if self.format and format.name != self.format.name:
             raise InputError(
                 f"{table.name} is in the format {format.name!r}, and the files before it in {self.format.name!r}. "

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from habitcast.log.formats.layouts import Format
-from habitcast.log.formats.phones import OTHER
-from habitcast.log.formats.roles import Roles
+from habitcast.log.formats.layouts import OTHER, PLAIN, Format
+from habitcast.log.formats.roles import KEEP, Roles
 from habitcast.log.partitions import storage
 from habitcast.log.sources.table import MALFORMED, Table
 from habitcast.log.values import cells, clock, times
@@ -21,6 +20,10 @@ BATCH = 1_000_000
 _SAMPLES_A_PARTITION = 500
 #: The columns of user ids in normalised rows.
 IDS = pl.selectors.matches(r"^user\d$")
+#: The roles that normalised rows hold as text, besides user ids and kept columns.
+_LINKS = ("anonymous", "login")
+_TEXT_ROLES = ("event", "app", "subtype", "features_only", *_LINKS)
+_SAMPLE_ROWS, _SAMPLE_COLUMNS = 5000, 60
 
 
 def id_role(format: Format, name: str) -> str:
@@ -50,6 +53,8 @@ class Survey:
     dates: pl.DataFrame = field(default_factory=pl.DataFrame)
     #: The number and the user ids of evenly spaced rows.
     some_ids: pl.DataFrame = field(default_factory=pl.DataFrame)
+    #: The first rows of the log's first table as text, unused columns included. Only the plain layout has them.
+    sample: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @staticmethod
     def total(surveys: Sequence["Survey"]) -> "Survey":
@@ -75,11 +80,13 @@ class RowReader:
         self._spacing = max(1, storage.partition_rows() // _SAMPLES_A_PARTITION)
         # Dictionaries go by name, so that copies of this reader in other processes share them too.
         self._namespace = uuid.uuid4().hex
+        self._sampled = False
 
     def read(self, table: Table, format: Format, columns: Roles) -> Iterator[tuple[pl.DataFrame, Survey]]:
         """Read only `columns`, a batch at a time and in the table's own order.
 
-        The rows have the columns that `times.parse` gives, and those of the table's roles: user ids as text;
+        The rows have the columns that `times.parse` gives, and those of the table's roles: user ids as text,
+        with `anonymous` and `login` if the format links them;
         Categorical `event`, `app` and kept columns; `amount`, `subtype`, `features_only`; and `id`, a hash that an
         event's repeats share.
         """
@@ -90,6 +97,8 @@ class RowReader:
             survey = Survey(table.name, columns, list(table.columns), table.separator is not None)
             rows = self._batch(batch, table, format, survey)
             self._count(rows, survey)
+            if format.name == PLAIN.name and not self._sampled:
+                survey.sample, self._sampled = _sample(table, names), True
             yield rows, survey
 
     def _count(self, rows: pl.DataFrame, survey: Survey) -> None:
@@ -112,7 +121,7 @@ class RowReader:
         wanted = times.is_read(rows)
         if MALFORMED in batch.columns and batch[MALFORMED].count():
             wanted &= batch[MALFORMED].str.strip_chars().fill_null("") == ""
-        other = text["event"].eq_missing(OTHER) if format.derive else wanted & False
+        other = text["event"].eq_missing(OTHER) if "event" in format.derive else wanted & False
         wanted &= ~other
         rows = rows.with_columns(
             *(self._compact(values, survey) for values in text), *_event_id(batch, format, survey.columns)
@@ -130,7 +139,7 @@ class RowReader:
         return rows
 
     def _compact(self, text: pl.Series, survey: Survey) -> pl.Series:
-        if text.name.startswith("user"):
+        if text.name.startswith("user") or text.name in _LINKS:
             # Users are too many for one dictionary, so they stay text until each partition numbers its own.
             escaped = survey.escaped and text.str.starts_with("'").any()
             return text.to_frame().select(cells.ids(pl.first(), escaped).alias(text.name)).to_series()
@@ -147,10 +156,19 @@ def _text(batch: pl.DataFrame, format: Format, survey: Survey) -> pl.DataFrame:
         id_role(format, name) if role == "user" else role: name
         for role, names in survey.columns.items()
         for name in names
-        if role not in ("time", "date", "amount", "id")
+        if role not in ("time", "date", "amount", "id", "zone", "offset", "local_date")
     }
     text = [cells.as_text(batch[name], survey.name).alias(role) for role, name in sources.items()]
-    return pl.DataFrame(text).with_columns(**format.derive).drop("call", strict=False)
+    needed = {name for rule in format.derive.values() for name in rule.meta.root_names()}
+    absent = dict.fromkeys(sorted(needed - sources.keys()), pl.lit(None, pl.String))
+    frame = pl.DataFrame(text, height=batch.height).with_columns(**absent).with_columns(**format.derive)
+    return frame.select(IDS | pl.selectors.by_name(_TEXT_ROLES, require_all=False) | pl.selectors.starts_with(KEEP))
+
+
+def _sample(table: Table, used: Sequence[str]) -> pl.DataFrame:
+    wanted = {*used, *table.columns[:_SAMPLE_COLUMNS]}
+    first = table.head([name for name in table.columns if name in wanted], _SAMPLE_ROWS)
+    return pl.DataFrame([cells.spelled(values) for values in first if not values.dtype.is_nested()])
 
 
 def _event_id(batch: pl.DataFrame, format: Format, columns: Roles) -> list[pl.Expr]:

@@ -12,6 +12,7 @@ from habitcast.core.errors import InputError
 from habitcast.core.storage.atomic import PathLike
 
 DATA_ENDING = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|xlsx|zip|tar|t?gz|bz2|xz|zst)$", re.IGNORECASE)
+_URL = re.compile(r"[A-Za-z][\w+.:-]+://")
 _ASIDE = re.compile(r"[._].*|~\$.*|readme.*|licen[cs]e.*|.*manifest\.json", re.IGNORECASE)
 
 
@@ -32,6 +33,11 @@ def find(source: PathLike) -> list[Path]:
     if not files:
         raise InputError(f"Found no data file at {source}. Give a file, a folder of exports or a quoted glob.")
     return sorted(files, key=natural)
+
+
+def is_remote(source: object) -> bool:
+    """Whether a source is a URL or standard input, and so names no file."""
+    return isinstance(source, str) and bool(source == "-" or _URL.match(source))
 
 
 def exists(path: PathLike) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
@@ -24,6 +24,10 @@ class Table:
     format: str | None = None
     #: The separator of delimited text, whose cells may be escaped.
     separator: str | None = None
+    #: Whether the columns are called "1", "2", ... for want of a header.
+    headerless: bool = False
+    #: Whether it need not be part of the log: a sheet among others, or a file with an unknown ending.
+    optional: bool = False
 
     @classmethod
     def of(cls, name: str, frame: pl.LazyFrame, format: str | None = None, separator: str | None = None) -> "Table":
@@ -33,6 +37,15 @@ class Table:
         columns = distinct(names)
         frame = frame.rename(dict(zip(names, columns, strict=True)))
         return cls(name, columns, lambda _: frame, format, separator)
+
+    def head(self, names: Sequence[str], rows: int) -> pl.DataFrame:
+        """The first rows of some columns."""
+        return self.scan(names).select(pl.col(name) for name in dict.fromkeys(names)).head(rows).collect()
+
+    def headed(self, names: Sequence[str]) -> "Table":
+        """A headerless table with these names for its columns."""
+        frame = self.scan(self.columns).rename(dict(zip(self.columns, names, strict=True)))
+        return replace(self, columns=names, scan=lambda _: frame, headerless=False)
 
 
 def flatten(frame: pl.LazyFrame) -> pl.LazyFrame:

@@ -11,6 +11,10 @@ from habitcast.log.values.escape import restore
 #: How databases and spreadsheets write a missing id. `NA`, `None` and `null` can be real ones.
 _NO_ID = ["", "NULL", "\\N", "#N/A", "<NA>", "(not set)"]
 _NO_NUMBER = r"(?i)^(|-|\?|null|none|n/?a|[+-]?nan|[+-]?inf(inity)?|\\N|<NA>|#.*[!?A])$"
+_ANSWERS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "active"), 1.0),
+    **dict.fromkeys(("false", "f", "no", "n", "inactive"), 0.0),
+}
 _MAX_NAME = 4096
 _POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?$"
 _COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$"
@@ -30,6 +34,15 @@ def as_text(values: pl.Series, where: str) -> pl.Series:
         if (values % 1 == 0).all():
             values = values.cast(pl.Int64)
     return values.cast(pl.String)
+
+
+def spelled(values: pl.Series) -> pl.Series:
+    """Single values of any type as text, for a look at them."""
+    if isinstance(values.dtype, pl.Duration):
+        values = values.dt.total_seconds()
+    if values.dtype == pl.Binary:
+        return values.bin.encode("hex")
+    return values.cast(pl.String, strict=False)
 
 
 def tidy(text: pl.Expr, escaped: bool) -> pl.Expr:
@@ -89,7 +102,7 @@ def _spelled(text: pl.Series, where: str, separator: str | None) -> pl.Series:
     hours, minutes, seconds = (span[field].cast(pl.Float64) for field in range(3))
     other = pl.coalesce(
         3600 * hours + 60 * minutes + seconds,
-        cell.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=None),
+        cell.str.to_lowercase().replace_strict(_ANSWERS, default=None),
     )
     bare = {
         "point": pl.when(cell.str.contains(_POINT)).then(cell.str.replace_all(",", "")),

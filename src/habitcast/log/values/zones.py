@@ -7,6 +7,10 @@ import zoneinfo
 from habitcast.core.errors import InputError
 
 EARLIEST, LATEST = dt.datetime(1990, 1, 1), dt.datetime(2091, 1, 1)
+#: Numbers from `low` to below `high` count from 1970 in units of this many nanoseconds, ...
+EPOCH_SCALES = ((10**8, 10**11, 10**9), (10**11, 10**14, 10**6), (10**14, 10**17, 10**3), (10**17, 9 * 10**18, 1))
+#: ... except those in these ranges, which may be the digits of a date and a time.
+DIGIT_STAMPS = ((19 * 10**10, 21 * 10**10, "%Y%m%d%H%M"), (19 * 10**12, 21 * 10**12, "%Y%m%d%H%M%S"))
 
 
 def find_zone(name: str) -> str:
