@@ -109,7 +109,7 @@ EXPORTS = {
         "Écran allumé (déverrouillé)",
         "Écran éteint",
         lambda time: f"{time:%d/%m/%Y,%T}",
-        extra=[("2025-05-13 03:00:00", "Notifications envoyées (Radio)"), ("2025-05-13 04:00:00", "Appareil éteint")],
+        extra=[("2025-05-13 04:00:00", "Appareil éteint")],
     ),
     "app-usage sorted and saved again": app_usage(
         "Screen on (locked)",
