@@ -32,7 +32,8 @@ _PASSIVE = re.compile(
     )
 )
 _DOUBTFUL = re.compile(
-    rf"(.+ )?({_CHANNEL}|{_MESSAGE}) ({_SENDING}|{_ARRIVAL})( .+)?|({_SENDING}|{_ARRIVAL}) (.+ )?({_CHANNEL}|{_MESSAGE})"
+    rf"(.+ )?({_CHANNEL}|{_MESSAGE}) ({_SENDING}|{_ARRIVAL})( .+)?"
+    rf"|({_SENDING}|{_ARRIVAL}) (.+ )?({_CHANNEL}|{_MESSAGE})"
 )
 
 
