@@ -11,6 +11,7 @@ from habitcast.core.errors import InputError
 EXTRAS = {
     "train": ("torch", "onnx"),
     "wsdm": ("torch", "onnx", "xgboost", "catboost", "ydf"),
+    "sql": ("adbc_driver_postgresql", "pyarrow"),
     "spark": ("pyspark",),
 }
 

@@ -137,15 +137,20 @@ def _keyed(values: Iterable[T]) -> Iterable[tuple[int, T]]:
 
 
 def _cell(key: int, group: int = 0, **values: Any) -> pa.RecordBatch:
-    packed = {name: _WIRE.dumps(value) for name, value in values.items() if value is not None}
+    packed = {name: _packed(value) for name, value in values.items() if value is not None}
     return pa.RecordBatch.from_pylist([{"key": key, "group": group, **packed}], _CELLS)
+
+
+def _packed(value: object) -> bytes:
+    """Java holds several copies of a cell as it passes, so compression saves it both time and heap."""
+    return bytes(pa.compress(_WIRE.dumps(value), "lz4", asbytes=True))
 
 
 def _read(batches: Batches, places: Mapping[int, int] | None = None) -> Iterator[tuple[int, Any]]:
     """The values of rows that have a key and one cell, each with its key or that key's place."""
     for batch in batches:
         for key, cell in zip(batch[0].to_pylist(), batch[1], strict=True):
-            yield places[key] if places else key, _WIRE.loads(cell.as_buffer())
+            yield places[key] if places else key, _WIRE.loads(pa.input_stream(cell.as_buffer(), "lz4").read())
 
 
 def _fetched(cells: DataFrame) -> list[tuple[int, Any]]:
