@@ -3,7 +3,7 @@ BIN := .venv/bin
 # The PyTorch release that the tests are run against.
 TORCH := torch==2.13.0
 
-.PHONY: demo test quick lint programs jar bench
+.PHONY: demo test quick lint programs docs jar bench
 
 demo: .venv/core
 	$(BIN)/habitcast demo
@@ -19,6 +19,9 @@ lint: .venv/full
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+docs: .venv/full
+	$(BIN)/python scripts/write_reference.py
 
 jar:
 	$(MAKE) -C java jar

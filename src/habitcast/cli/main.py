@@ -1,5 +1,7 @@
 """The `habitcast` command."""
 
+import io
+import sys
 from typing import Any
 
 import click
@@ -13,6 +15,15 @@ from habitcast.core.errors import InputError, on_command_line
 
 
 class _Shell(click.Group):
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        # Redirected output is otherwise in Windows' code page, which has no room for most ids.
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+        # On Windows, Click would expand a quoted glob, and the * of --activity "*", into file names.
+        keywords["windows_expand_args"] = False
+        return super().main(*arguments, **keywords)
+
     def invoke(self, ctx: click.Context) -> Any:
         with on_command_line():
             try:

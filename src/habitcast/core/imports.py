@@ -1,9 +1,11 @@
 """Imports that wait until they are needed: a package's public names, and the optional parts of an install."""
 
+import re
 import sys
 from collections.abc import Mapping
 from importlib import import_module
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any
 
 from habitcast.core.errors import InputError
@@ -29,6 +31,17 @@ def export(package: str, homes: Mapping[str, str]) -> None:
         return getattr(import_module(f"{package}.{homes[name]}"), name)
 
     namespace.update(__getattr__=find, __dir__=lambda: namespace["__all__"])
+
+
+def imported(module: str) -> ModuleType:
+    """Import a method's module. LightGBM's and XGBoost's wheels leave it to the system to provide OpenMP."""
+    try:
+        return import_module(module)
+    except (OSError, ValueError) as error:  # XGBoost's own error is a ValueError.
+        if not re.search(r"libg?omp|OpenMP", str(error)):
+            raise
+        remedy = "brew install libomp" if sys.platform == "darwin" else "apt-get install libgomp1"
+        raise InputError(f"This method needs the OpenMP library, which is not installed. Run: {remedy}") from None
 
 
 def installed(extra: str) -> bool:

@@ -2,11 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from typing import Generic, NamedTuple, TypeVar
 
 from habitcast.core.errors import InputError
-from habitcast.core.imports import require
+from habitcast.core.imports import imported, require
 from habitcast.core.settings import Settings, configure
 
 M = TypeVar("M")
@@ -72,5 +71,5 @@ class Registry(Generic[M]):
         if entry.extra:
             require(entry.extra, f"The method `{name}`")
         module, attribute = entry.home.split(":")
-        method: M = getattr(import_module(f"{self.package}.{module}"), attribute)()
+        method: M = getattr(imported(f"{self.package}.{module}"), attribute)()
         return method
