@@ -29,7 +29,7 @@ class Demo:
 
 def demo(out: PathLike = "habitcast-demo") -> Demo:
     """Simulate a log into the folder `out`, which must be new, empty or an earlier demo's, and report on it."""
-    folder = Path(out)
+    folder = Path(out).expanduser()
     _check_folder(folder)
     simulate(_USERS, _DAYS, settings=_SETTINGS, out=folder / _LOG)
     log = read(folder / _LOG)

@@ -6,7 +6,7 @@ from typing import Unpack
 import jinja2
 
 from habitcast.core.errors import InputError
-from habitcast.core.storage.atomic import PathLike, replacing
+from habitcast.core.storage.atomic import PathLike, located, writing
 from habitcast.log.calendar import HORIZON
 from habitcast.log.options import ReadOptions, Source
 from habitcast.log.output import check_output
@@ -30,7 +30,7 @@ def report(
 ) -> Report:
     """Make and backtest whichever forecasts the log supports. Return the numbers, and write their page to `out`."""
     if out is not None:
-        if Path(out).suffix != ".html" or Path(out).is_dir():
+        if Path(out).suffix != ".html" or located(out).is_dir():
             raise InputError(f"Cannot write a report to {out}. Give --out the name of a file that ends in .html.")
         check_output(out, log, profile, as_of)
     numbers = Report.of(read(log, **options), profile, as_of, horizon, seed)
@@ -51,5 +51,5 @@ def write_page(numbers: Report, out: PathLike) -> None:
     templates.filters |= {f.__name__: f for f in (wording.number, wording.percent, wording.counted, wording.day)}
     templates.globals |= {"charts": charts, "wording": wording}
     page = templates.get_template("page.html").render(report=numbers, RETENTION=METHODS.default, APPS=METHOD)
-    with replacing(out) as draft:
-        draft.write_bytes(page.encode(errors="replace"))
+    with writing(out) as stream:
+        stream.write(page.encode(errors="replace"))
