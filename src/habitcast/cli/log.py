@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from statistics import median
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import click
 
 import habitcast
 from habitcast.cli import options
 from habitcast.cli.printing import show_json, show_table
+
+if TYPE_CHECKING:
+    from habitcast.log.options import ReadOptions
 
 
 @click.command()
@@ -29,9 +32,14 @@ def inspect(log: str, as_json: bool, **reading: Any) -> None:
 @click.option("--out", metavar="FILE", help="Write CSV or Parquet here, instead of showing the first rows.")
 def convert(log: str, out: str | None, **reading: Any) -> None:
     """Write LOG in the plain layout, sorted by user and time."""
-    table = habitcast.convert(log, out, **reading)
+    from habitcast.log.output import plain_chunks, write_chunks
+
+    chunks = plain_chunks(log, out, cast("ReadOptions", reading))
     if out is None:
-        show_table(table, rows=20)
+        first = next(chunks)
+        show_table(first, rows=20, total=first.height + sum(chunk.height for chunk in chunks))
+    else:
+        write_chunks(chunks, out)
 
 
 def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
@@ -39,6 +47,7 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Columns", _some(f"{role} = {name!r}" for role, name in facts["columns"].items())
     yield "Rows", f"{facts['rows_read']:,} read, {facts['rows_kept']:,} kept"
     yield "Dropped", _some(f"{count:,} {reason}" for reason, count in facts["dropped"].items())
+    yield from (("Passed over", f"{name!r}: {reason}") for name, reason in facts["skipped"].items())
     yield "Users", f"{facts['users']:,}"
     yield "Apps", f"{facts['apps']:,}"
     for title, activity in (("Activity", True), ("Other events", False)):
@@ -55,6 +64,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[tuple[str, str]]:
     for title, task in (("Next-app forecast", "apps"), ("Retention forecast", "retention")):
         reason = facts["forecasts"][task]["reason"]
         yield title, f"no: {reason}" if reason else "yes"
+    yield "Checked", _some((name for name, outcome in facts["checks"].items() if outcome == "fine"), most=20)
+    yield from (("Mended", outcome) for outcome in facts["checks"].values() if outcome != "fine")
     yield from (("Note", note) for note in facts["notes"])
 
 

@@ -37,7 +37,7 @@ as_of = click.option(
     metavar="DAY|TABLE",
     help="The last known day, or a table of one for each user.  [default: the last complete day]",
 )
-HORIZON_HELP = "Days ahead to forecast, from 1 to 30."
+HORIZON_HELP = "Days ahead to forecast, from 1 to 90."
 horizon = click.option("--horizon", type=int, default=7, show_default=True, help=HORIZON_HELP)
 
 _READING = [
@@ -49,11 +49,16 @@ _READING = [
     click.option("--timezone", metavar="ZONE", help="Zone of days and hours, such as Asia/Shanghai.  [default: UTC]"),
     click.option("--date-format", metavar="FORMAT", help="How times are spelled, such as '%d/%m/%Y %H:%M'."),
     click.option("--format", metavar="NAME", help="The log's layout, such as ga4, if it is not recognised."),
+    click.option("--encoding", metavar="NAME", help="Encoding of text files, such as cp1252.  [default: UTF-8]"),
+    click.option("--table", metavar="NAME", help="The table of a database, or the sheet of a workbook."),
+    click.option("--query", metavar="SQL", help="A query whose result is the log, for a database."),
     click.option("--activity", multiple=True, metavar="EVENT", help="Count only this event as activity (repeatable)."),
     click.option("--not-activity", multiple=True, metavar="EVENT", help="Do not count this event (repeatable)."),
     click.option("--ignore-app", "ignore_apps", multiple=True, metavar="APP", help="Leave this app out (repeatable)."),
     click.option("--home", multiple=True, metavar="APP", help="A home screen beyond the well-known ones (repeatable)."),
-    click.option("--phones", type=click.Choice(["one", "each"]), help="Whose files with no user column are."),
+    click.option("--trust", multiple=True, metavar="NAME", help="Count this event or app as users' own (repeatable)."),
+    click.option("--ids", type=click.Choice(["text", "numbers"]), help="Whether 007 and 7 are two users or one."),
+    click.option("--phones", type=click.Choice(["one", "each"]), help="Are the files from one phone, or one each?"),
     click.option("--zero-amounts", type=click.Choice(["active", "inactive"]), help="What a row with amount 0 means."),
 ]
 

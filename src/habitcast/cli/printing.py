@@ -16,10 +16,10 @@ def show_json(value: Any) -> None:
     click.echo(json.dumps(value, indent=2, default=str, allow_nan=False))
 
 
-def show_table(table: "pl.DataFrame", rows: int | None = None, decimals: int = 2) -> None:
-    """Print aligned columns: every row, or the first `rows` and a count of the rest."""
+def show_table(table: "pl.DataFrame", rows: int | None = None, decimals: int = 2, total: int | None = None) -> None:
+    """Print aligned columns: every row, or the first `rows` and a count of the rest of its `total`."""
     shown = table if rows is None else table.head(rows)
     for line in text_lines(shown, decimals):
         click.echo(line)
-    if shown.height < table.height:
-        click.echo(f"... and {table.height - shown.height:,} more rows; --out FILE writes them all.")
+    if rest := (total or table.height) - shown.height:
+        click.echo(f"... and {rest:,} more rows; --out FILE writes them all.")

@@ -9,13 +9,16 @@ from typing import Any, Literal, cast
 import polars as pl
 
 from habitcast.core import kinds
+from habitcast.core.display.summaries import Summarised
 
 Clock = Literal["timestamp", "date", "day"]
+#: The prefix of each source column that is carried along in the events.
+KEPT = "kept:"
 _EPOCH = dt.date(1970, 1, 1)
 
 
-@dataclass(frozen=True)
-class EventLog:
+@dataclass(frozen=True, repr=False)
+class EventLog(Summarised):
     """Events sorted by user and time; rows with equal times keep the order in which they were given.
 
     `events` always has these columns:
@@ -26,7 +29,8 @@ class EventLog:
     - `amount`: Float64, null where a row has none;
     - `active`: whether the row makes its day an active one.
 
-    A format may add `subtype`, a launch's Int8 type code.
+    A format may add `subtype`, a launch's Int8 type code. Each source column that is carried along is there as text,
+    under the name `kept:NAME`.
     """
 
     events: pl.DataFrame
@@ -46,6 +50,31 @@ class EventLog:
     #: How many rows the source had, and how many of them were dropped for each reason.
     rows_read: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
+    #: The files, sheets and tables that were passed over, each with its reason.
+    skipped: dict[str, str] = field(default_factory=dict)
+    #: For each check that applied to the log, "fine" or what was mended.
+    checks: dict[str, str] = field(default_factory=dict)
+    #: False for a table of each app's totals by day or hour, whose rows are not launches in their order.
+    ordered: bool = True
+
+    def _summary(self) -> tuple[str, pl.DataFrame | None]:
+        if self.events.is_empty():
+            return f"EventLog of {self.name}, with no rows", None
+        first, last = map(self.day_label, self.events.select(self.day.min(), last=self.day.max()).row(0))
+        apps = f", {len(self.apps):,} apps" if len(self.apps) else ""
+        span = f"days {first} to {last}" if self.clock == "day" else f"{first} to {last} in {self.timezone}"
+        events = self.events.group_by("event").agg(rows=pl.len(), activity=pl.any("active"))
+        text = f"EventLog of {self.name}: {self.events.height:,} events, {len(self.users):,} users{apps}, {span}"
+        return text, events.sort("rows", "event", descending=[True, False]).head(8)
+
+    @property
+    def traits(self) -> pl.DataFrame | None:
+        """`user` as text, `day`, and the last value on that day of each column carried along; None if none is."""
+        if not (names := [name for name in self.events.columns if name.startswith(KEPT)]):
+            return None
+        days = self.events.group_by("user", self.day, maintain_order=True).agg(pl.col(names).drop_nulls().last())
+        plain = {name: name.removeprefix(KEPT) for name in names if name.removeprefix(KEPT) not in ("user", "day")}
+        return days.select(pl.col("user").cast(pl.String), "day", *map(pl.col, plain)).rename(plain)
 
     @property
     def users(self) -> pl.Series:

@@ -39,6 +39,12 @@ class ReadOptions(TypedDict, total=False):
     timezone: str | None
     date_format: str | None
     format: str | None
+    #: Of text that is not UTF-8, such as `"cp1252"`.
+    encoding: str | None
+    #: The table of a database, or the sheet of a workbook.
+    table: str | None
+    #: SQL whose result is the log.
+    query: str | None
     #: Only these events make a day active; `"*"` stands for every event that has a name of its own, and `launch`.
     activity: Sequence[str] | None
     #: These events do not, in addition to those that the format marks.
@@ -46,9 +52,13 @@ class ReadOptions(TypedDict, total=False):
     ignore_apps: Sequence[str] | None
     #: Home screens beyond the well-known ones.
     home: Sequence[str] | None
+    #: Events and apps that are users' own doing, although they look like messages or home screens.
+    trust: Sequence[str] | None
+    #: Whether ids are `"text"`, or `"numbers"`, so that 007 and 7 are one user.
+    ids: str | None
     #: Whether files with no user column come from `"one"` phone or from one `"each"`.
     phones: str | None
     #: Whether rows with amount 0 are `"active"` or `"inactive"`.
     zero_amounts: str | None
-    #: Source columns whose latest value for each user goes into `EventLog.kept`.
+    #: Source columns to carry along, in `EventLog.kept` and in the events.
     keep: Sequence[str] | None

@@ -1,44 +1,71 @@
 """`read`: from a path or a table to an `EventLog`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from habitcast.core.display.progress import notice
-from habitcast.log.cleaning.combine import spell
+from habitcast.log.cleaning.combine import combine, regroup, spell
 from habitcast.log.cleaning.loading import Loader, Origin
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions, Source
 from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.log.planning import choices
+from habitcast.log.planning.plan import make_plan
+from habitcast.log.sources.table import explained
 
 
-def read(source: Source, *, like: Mapping[str, Any] | None = None, **options: Unpack[ReadOptions]) -> EventLog:
-    """Read and validate a log. `like` is the `reading` of a model's training log, which this one must follow.
+def read(
+    source: Source, *, like: Mapping[str, Any] | None = None, traits: bool = False, **options: Unpack[ReadOptions]
+) -> EventLog:
+    """Read a log into memory, and check the reading against its values. Every verb takes the result as its log.
+
+    Args:
+        source: A file, folder, glob or URL; or a Polars, pandas or Arrow table.
+        like: The `reading` of a model's training log, which this one must follow.
+        traits: Whether to find columns that sort users into groups, such as a country, for `EventLog.traits`.
+        **options: How to read the log. See `ReadOptions`.
+
+    Returns:
+        The events, sorted by user and time, with what was dropped and what was checked.
+
+    Raises:
+        InputError: If the log cannot be read, or could be read in two ways. The message names the option to give.
 
     >>> import polars as pl
     >>> log = read(pl.DataFrame({"UserID": ["7", "007"], "Date": ["13/03/2026", "02/03/2026"]}))
     >>> log.users.to_list(), log.clock, [f"{time:%d %b}" for time in log.events["time"]]
     (['007', '7'], 'date', ['02 Mar', '13 Mar'])
     """
-    log = _checked(source, like or {}, options)
+    log = _checked(source, like or {}, options, {"traits": traits})
     return log.whole() if isinstance(log, PartitionedLog) else log
 
 
 def read_partitioned(
-    source: Source, *, like: Mapping[str, Any] | None = None, **options: Unpack[ReadOptions]
+    source: Source,
+    *,
+    like: Mapping[str, Any] | None = None,
+    traits: bool = False,
+    wanted: Sequence[str] = (),
+    **options: Unpack[ReadOptions],
 ) -> PartitionedLog:
-    """`read`, for work that goes user by user, and so needs no more than a partition of the log in memory."""
-    return PartitionedLog.of(_checked(source, like or {}, options))
+    """`read`, for work that goes user by user, and so needs no more than a partition of the log in memory.
+
+    `wanted` is `keep` for columns that the log need not have.
+    """
+    return PartitionedLog.of(_checked(source, like or {}, options, {"traits": traits, "wanted": list(wanted)}))
 
 
-def _checked(source: Source, like: Mapping[str, Any], options: ReadOptions) -> EventLog | PartitionedLog:
+def _checked(
+    source: Source, like: Mapping[str, Any], options: ReadOptions, extras: Mapping[str, Any]
+) -> EventLog | PartitionedLog:
     chosen = choices.given(options)
     settled = choices.merged(chosen, like)
     if isinstance(source, EventLog):
         choices.check_options(source, chosen, like)
         choices.check_like(source, like)
         return source
-    log = Loader(settled, like).read(source if isinstance(source, Origin) else Origin(source))
+    loader = Loader({**settled, **extras}, like, zone_given="timezone" in chosen or "timezone" in like)
+    log = _load(source if isinstance(source, Origin) else Origin(source), loader, like)
     head = log.head
     choices.check_like(head, like)
     if head.dropped:
@@ -46,3 +73,12 @@ def _checked(source: Source, like: Mapping[str, Any], options: ReadOptions) -> E
             f"Dropped {sum(head.dropped.values()):,} of {head.rows_read:,} rows of {head.name}: {spell(head.dropped)}."
         )
     return log
+
+
+def _load(origin: Origin, loader: Loader, like: Mapping[str, Any]) -> PartitionedLog:
+    loaded = loader.read(origin)
+    with explained(origin.name):
+        plan = make_plan(loaded.surveys, loaded.format, loaded.options, like, origin.name, origin.workers)
+        groups, facts = regroup(loaded.batches, [survey.name for survey in loaded.surveys], plan), loaded.facts
+        del loaded  # That frees the batches' memory or their temporary file.
+        return combine(groups, plan, not like, **facts)

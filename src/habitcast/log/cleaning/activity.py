@@ -12,7 +12,8 @@ from habitcast.log.events import EventLog
 from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.log.planning.plan import Plan
 from habitcast.log.values import cells
-from habitcast.log.values.columns import key, listing
+from habitcast.log.values.columns import listing
+from habitcast.log.values.names import built_in_kind
 
 ZERO = pl.col("active") & (pl.col("amount") == 0)
 _EVENT, _APP, _TIME = pl.col("event"), pl.col("app"), pl.col("time")
@@ -31,9 +32,7 @@ def set_events(draft: Draft) -> None:
         return cells.tidy(text, draft.plan.escaped).str.normalize("NFC")
 
     def kind(text: pl.Expr) -> pl.Expr:
-        # A built-in kind is known however it is typed, such as `Screen On`.
-        bare = text.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"[\s_.-]", "")
-        built_in = bare.replace_strict({key(kind): kind for kind in _BUILT_IN}, default=None)
+        built_in = text.map_elements(built_in_kind, return_dtype=pl.String)
         return pl.coalesce(built_in, name(text), pl.lit(kinds.LAUNCH))
 
     draft.set(**{role: value for role, value in _ABSENT.items() if role not in draft.rows.columns})
@@ -41,7 +40,8 @@ def set_events(draft: Draft) -> None:
     if draft.plan.format.clean:
         draft.set(event=draft.plan.format.clean(draft.rows, draft.plan.options["home"]).cast(pl.Enum(_BUILT_IN)))
         draft.drop(_EVENT.is_null(), "a repeat or a system screen")
-        draft.set(app=cells.recode(draft.rows.select(pl.when(_EVENT == kinds.LAUNCH).then(_APP)).to_series()))
+        of_an_app = _EVENT.is_in([kinds.LAUNCH, kinds.NOTIFICATION, kinds.INSTALL])
+        draft.set(app=cells.recode(draft.rows.select(pl.when(of_an_app).then(_APP)).to_series()))
     elif draft.rows["event"].has_nulls():
         draft.set(event=_EVENT.fill_null(kinds.LAUNCH))
     draft.set(event=cells.recode(draft.rows["event"], kind))
@@ -64,8 +64,8 @@ def set_activity(draft: Draft) -> None:
 
 def check_events(plan: Plan, names: Sequence[str], by_user: bool) -> None:
     """Check the choice of activity, if it is `by_user` and not a model's, against the whole log's event `names`."""
-    if plan.format.name == "app-usage" and names == [kinds.LAUNCH]:
-        notice(f"Found no screen rows in English or French in {plan.name}. Drop any others with --ignore-app.")
+    if plan.format.if_only_launches and names == [kinds.LAUNCH]:
+        notice(f"{plan.name}: {plan.format.if_only_launches}")
     known = {name.lower() for name in ("*", *names)}
     if by_user and names and (unknown := [name for name in plan.options["activity"] if name.lower() not in known]):
         raise InputError(f"{plan.name} has no event {unknown[0]!r}. Give --activity one of: {listing(names)}.")

@@ -13,8 +13,7 @@ import polars as pl
 from habitcast.core.errors import InputError
 from habitcast.log.cleaning import activity, repeats
 from habitcast.log.cleaning.draft import Draft, EmptiedError
-from habitcast.log.events import EventLog
-from habitcast.log.formats.roles import KEEP
+from habitcast.log.events import KEPT, EventLog
 from habitcast.log.partitions.logs import PartitionedLog, by_range
 from habitcast.log.partitions.storage import Partitions
 from habitcast.log.planning.plan import Plan
@@ -24,6 +23,7 @@ from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
 
 #: The rows of some users, as the batches gave them.
 Group = list[pl.DataFrame]
+LINKS = pl.selectors.by_name("anonymous", "login", require_all=False)
 _TIME = pl.col("time")
 
 
@@ -53,7 +53,7 @@ def regroup(batches: Partitions[pl.DataFrame], tables: Sequence[str], plan: Plan
             return {}
         user = pl.col(plan.user) if isinstance(plan.user, str) else pl.lit(plan.user[number])
         rows = clock.apply_order(rows, plan.orders[number], tables[place])
-        rows = rows.with_columns(user=user, table=pl.lit(number, pl.UInt32)).drop(IDS).drop_nulls("user")
+        rows = rows.with_columns(user=user, table=pl.lit(number, pl.UInt32)).drop(IDS, LINKS).drop_nulls("user")
         return by_range(rows, plan.bounds) if rows.height else {}
 
     return batches.regroup(split, len(plan.bounds) + 1)
@@ -116,7 +116,8 @@ def _clean(plan: Plan, exports: Collection[int], group: Group) -> tuple[EventLog
         found.all_events = draft.names("event").to_list()
         activity.set_activity(draft)
 
-        log = EventLog(_events(draft), plan.clock, plan.options["timezone"], plan.facts, plan.name, kept=_kept(draft))
+        events = _events(draft)
+        log = EventLog(events, plan.clock, plan.options["timezone"], plan.facts, plan.name, kept=_kept(events, plan))
         no_rows = log.events.clear().with_columns(user=pl.lit(None, pl.Enum([log.users[0]])))
         found.head = replace(log, events=no_rows, kept=None)
         found.rows, found.has_apps = log.events.height, log.has_apps
@@ -127,7 +128,7 @@ def _clean(plan: Plan, exports: Collection[int], group: Group) -> tuple[EventLog
 
 def _draft(plan: Plan, group: Group) -> Draft:
     """The tables end to end, each oldest first, with the columns of them all and the users numbered."""
-    columns = pl.DataFrame(schema=plan.schema).drop(IDS).drop(DAY_FIRST, MONTH_FIRST, strict=False)
+    columns = pl.DataFrame(schema=plan.schema).drop(IDS, LINKS).drop(DAY_FIRST, MONTH_FIRST, strict=False)
     rows = pl.concat([columns, *group], how="diagonal")
     group.clear()  # So that sorting does not hold the rows three times over.
     if plan.format.either_way:
@@ -166,16 +167,16 @@ def _events(draft: Draft) -> pl.DataFrame:
             draft.set(**{role: cells.recode(draft.rows[role])})
         cells.check_names(draft.names(role), f"The {role} column of {draft.plan.name}")
     extra = ["subtype"] if "subtype" in draft.rows.columns else []
-    return draft.rows.select("user", "time", "event", "app", "amount", "active", *extra).rechunk()
-
-
-def _kept(draft: Draft) -> pl.DataFrame | None:
-    if "keep" not in draft.plan.options:
-        return None
-    values = [
-        cells.recode(draft.rows[KEEP + name], lambda text: cells.tidy(text, draft.plan.escaped)).alias(name)
-        for name in draft.plan.options["keep"]
-        if name != "user"
+    kept = [
+        cells.recode(values, lambda text: cells.tidy(text, draft.plan.escaped)).cast(pl.String)
+        for values in draft.rows.select(pl.selectors.starts_with(KEPT))
     ]
-    by_user = pl.DataFrame([draft.rows["user"], *values]).group_by("user", maintain_order=True)
-    return by_user.agg(pl.all().drop_nulls().last()).cast(pl.String)
+    return draft.rows.select("user", "time", "event", "app", "amount", "active", *extra, *kept).rechunk()
+
+
+def _kept(events: pl.DataFrame, plan: Plan) -> pl.DataFrame | None:
+    asked = dict.fromkeys([*plan.options.get("keep", ()), *plan.options.get("wanted", ())])
+    if not (names := [name for name in asked if KEPT + name in events.columns]):
+        return None
+    latest = [pl.col(KEPT + name).drop_nulls().last().alias(name) for name in names if name != "user"]
+    return events.group_by("user", maintain_order=True).agg(latest).cast(pl.String)

@@ -2,21 +2,19 @@
 
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import groupby
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from habitcast.core.errors import InputError
-from habitcast.log.cleaning.combine import combine, regroup
 from habitcast.log.formats import catalogue
-from habitcast.log.formats.layouts import Format
+from habitcast.log.formats.layouts import PLAIN, Format
 from habitcast.log.formats.roles import pick_columns
 from habitcast.log.options import Source
-from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.log.partitions.storage import Local, Partitions
-from habitcast.log.planning.plan import make_plan
+from habitcast.log.planning import spare
 from habitcast.log.planning.rows import RowReader, Survey
 from habitcast.log.side import profile_of
 from habitcast.log.sources.opening import describe, open_tables
@@ -27,8 +25,27 @@ from habitcast.log.values.columns import USUAL
 Batch = tuple[pl.DataFrame | None, Survey | pl.DataFrame]
 
 
+@dataclass
+class Loaded:
+    """A log after the first pass."""
+
+    batches: Partitions[pl.DataFrame]
+    #: One for each batch.
+    surveys: list[Survey]
+    format: Format
+    #: The reading options, with the zone settled.
+    options: Mapping[str, Any]
+    #: From `spare.glimpse`, for a table in the plain layout.
+    glimpse: pl.DataFrame | None
+    #: Fields of `EventLog`.
+    facts: dict[str, Any]
+
+
 class Origin:
     """Where the batches of a log are read and kept: on this machine, unless a subclass has a cluster do it."""
+
+    #: How many partitions can be worked on at once.
+    workers = 1
 
     def __init__(self, source: Any) -> None:
         self.source = source
@@ -47,20 +64,18 @@ class Loader:
         self.options, self.like = options, like
         self.format = catalogue.by_name(options["format"]) if "format" in options else None
         self.reader = RowReader(options.get("date_format"), options["timezone"])
+        self._glimpse: pl.DataFrame | None = None
+        #: Settled by the first table.
+        self._traits: list[str] | None = None
 
-    def read(self, origin: Origin) -> PartitionedLog:
+    def read(self, origin: Origin) -> Loaded:
         batches, notes = origin.batches(self)
         if not (self.format and (surveys := [note for note in notes if isinstance(note, Survey)])):
             raise InputError(f"{origin.name} has no rows. Give a log with a header and at least one event.")
         profile = next((note for note in notes[::-1] if isinstance(note, pl.DataFrame)), None)
         source = Path(origin.source) if origin.files else None
-        with explained(origin.name):
-            tables = [Survey.total(list(same)) for _, same in groupby(surveys, lambda survey: survey.name)]
-            plan = make_plan(tables, self.format, self.options, self.like, origin.name)
-            batches_by_user = regroup(batches, [survey.name for survey in surveys], plan)
-            del batches  # That frees their memory or their temporary file.
-            facts = {"rows_read": sum(survey.read for survey in surveys), "profile": profile, "source": source}
-            return combine(batches_by_user, plan, not self.like, files=origin.files, **facts)
+        facts = {"rows_read": sum(survey.read for survey in surveys), "profile": profile, "source": source}
+        return Loaded(batches, surveys, self.format, self.options, self._glimpse, facts | {"files": origin.files})
 
     def batches(self, source: Source, files: Sequence[Path]) -> Generator[Batch]:
         """The normalised rows of a table in memory, or of some of the log's files."""
@@ -79,7 +94,11 @@ class Loader:
             return
         format = self.format if self.format and "format" in self.options else self._recognise(table)
         before = self.like.get("columns", {}) if self.like.get("format") == format.name else {}
-        yield from self.reader.read(table, format, pick_columns(table, format, self.options, before))
+        columns = pick_columns(table, format, self.options, before)
+        if self._traits is None:
+            self._traits = spare.find_traits(table, format, columns) if self.options.get("traits") else []
+            self._glimpse = spare.glimpse(table, format, columns, self.reader) if format is PLAIN else None
+        yield from self.reader.read(table, format, columns | spare.kept_columns(table, self.options, self._traits))
 
     def _recognise(self, table: Table) -> Format:
         format = catalogue.recognise(table, self.format.name if self.format else self.like.get("format"))

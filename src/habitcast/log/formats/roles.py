@@ -8,8 +8,6 @@ from habitcast.log.formats.layouts import Format
 from habitcast.log.sources.table import Table
 from habitcast.log.values.columns import PERSONAL, USUAL, choose, key, listing, named, present, usual
 
-#: The prefix of the role of each column to keep.
-KEEP = "keep:"
 #: Each role's columns. Only `user` and `id` can have several; a role that the user said is absent has none.
 Roles = dict[str, list[str]]
 
@@ -36,7 +34,7 @@ def pick_columns(table: Table, format: Format, options: Mapping[str, Any], befor
     if not picked.get("time"):
         picked["time"] = picked.pop("date", [])
     _check(table, format, picked, "user" in given or "phones" in options or before.get("user") == "")
-    return picked | {KEEP + name: [named(name, table.columns, table.name)] for name in options.get("keep", ())}
+    return picked
 
 
 def _free(table: Table, picked: Roles) -> list[str]:

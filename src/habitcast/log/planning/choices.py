@@ -12,8 +12,8 @@ from habitcast.log.values.zones import find_zone
 #: The choices that change what a log means, so that a model must be scored as it was trained; and their defaults.
 BINDING: dict[str, Any] = {"timezone": "UTC", "activity": [], "not_activity": [], "ignore_apps": [], "home": []}
 #: The choices that depend on the export at hand, for which a model's are only the default.
-REMEMBERED = ("date_format", "zero_amounts")
-_ANSWERS = {"phones": ("one", "each"), "zero_amounts": ("active", "inactive")}
+REMEMBERED = ("date_format", "encoding", "zero_amounts", "ids", "trust")
+_ANSWERS = {"phones": ("one", "each"), "zero_amounts": ("active", "inactive"), "ids": ("text", "numbers")}
 _CLOCKS = {"timestamp": "timestamps", "date": "dates", "day": "day numbers"}
 
 
@@ -23,9 +23,11 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
         raise TypeError(f"Unknown option {unknown[0]!r}. A log is read with: {', '.join(ReadOptions.__annotations__)}.")
     chosen = {name: value for name, value in options.items() if value or (value == "" and name in USUAL)}
     for name, value in chosen.items():
-        if name == "keep" or BINDING.get(name) == []:
+        if name in ("keep", "trust") or BINDING.get(name) == []:
             values = [value] if isinstance(value, str) else list(dict.fromkeys(value))
             chosen[name] = values if name == "keep" else sorted(values)
+        elif name in USUAL:
+            chosen[name] = str(value)
         elif name == "timezone":
             chosen[name] = find_zone(str(value))
         elif name in _ANSWERS and value not in _ANSWERS[name]:
@@ -56,6 +58,8 @@ def check_options(log: EventLog, chosen: Mapping[str, Any], like: Mapping[str, A
 
 def _was_read_with(log: EventLog, name: str, value: Any) -> bool:
     columns = log.reading.get("columns", {})
+    if name in ("table", "query"):
+        return False
     if name == "keep":
         return log.kept is not None and set(value) <= set(log.kept.columns)
     if name in USUAL:

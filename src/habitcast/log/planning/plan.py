@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import polars as pl
@@ -21,6 +22,8 @@ from habitcast.log.values.columns import USUAL, key, present, usual
 MAX_UNREADABLE = 0.02
 #: Rows with no time that a file may have whatever its size: totals, units and footers.
 _FOOTER_ROWS = 5
+#: Fewer rows than this are not worth a task of their own on a cluster.
+_ROWS_A_WORKER = 100_000
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,15 @@ class Plan:
 
 
 def make_plan(
-    surveys: Sequence[Survey], format: Format, options: Mapping[str, Any], like: Mapping[str, Any], name: str
+    batches: Sequence[Survey],
+    format: Format,
+    options: Mapping[str, Any],
+    like: Mapping[str, Any],
+    name: str,
+    workers: int = 1,
 ) -> Plan:
-    """The plan for a log whose tables are `surveys`."""
+    """The plan for a log from the surveys of its `batches`, with a partition for each of `workers` if it is large."""
+    surveys = [Survey.total(list(same)) for _, same in groupby(batches, lambda survey: survey.name)]
     _check_readable(surveys, name)
     whole = Survey.total(surveys)
     # The source column of each role, as the first table that has the role names it.
@@ -87,7 +96,11 @@ def make_plan(
         "passive": sorted({*format.passive, *like.get("passive", [])}),
         **{option: options[option] for option in remembered if option in options},
     }
-    count = 1 if rows <= storage.MEMORY_ROWS or sample.is_empty() else -(-rows // storage.partition_rows())
+    types = {survey.id_types.get(columns.get("user", "")) or "" for survey in surveys}
+    if len(types) == 1 and (id_type := types.pop()).startswith(("Int", "UInt")):
+        facts["id_type"] = id_type
+    count = 1 if rows <= storage.MEMORY_ROWS else -(-rows // storage.partition_rows())
+    count = min(len(sample), max(count, min(workers, rows // _ROWS_A_WORKER)))
     bounds = sample.sort().gather([len(sample) * place // count for place in range(1, count)])
     return Plan(name, format, options, facts, whole.escaped, whole.schema, orders, user, bounds, dropped)
 

@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from habitcast.log.formats.layouts import OTHER, PLAIN, Format
-from habitcast.log.formats.roles import KEEP, Roles
+from habitcast.log.events import KEPT
+from habitcast.log.formats.layouts import OTHER, Format
+from habitcast.log.formats.roles import Roles
 from habitcast.log.partitions import storage
 from habitcast.log.sources.table import MALFORMED, Table
 from habitcast.log.values import cells, clock, times
@@ -23,7 +24,6 @@ IDS = pl.selectors.matches(r"^user\d$")
 #: The roles that normalised rows hold as text, besides user ids and kept columns.
 _LINKS = ("anonymous", "login")
 _TEXT_ROLES = ("event", "app", "subtype", "features_only", *_LINKS)
-_SAMPLE_ROWS, _SAMPLE_COLUMNS = 5000, 60
 
 
 def id_role(format: Format, name: str) -> str:
@@ -43,6 +43,8 @@ class Survey:
     escaped: bool
     #: The columns of the normalised rows.
     schema: dict[str, pl.DataType] = field(default_factory=dict)
+    #: The type of each column of user ids, as the table has it.
+    id_types: dict[str, str] = field(default_factory=dict)
     read: int = 0
     dropped: Counter[str] = field(default_factory=Counter)
     #: For each kind of fault, the first one as a phrase.
@@ -53,8 +55,6 @@ class Survey:
     dates: pl.DataFrame = field(default_factory=pl.DataFrame)
     #: The number and the user ids of evenly spaced rows.
     some_ids: pl.DataFrame = field(default_factory=pl.DataFrame)
-    #: The first rows of the log's first table as text, unused columns included. Only the plain layout has them.
-    sample: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @staticmethod
     def total(surveys: Sequence["Survey"]) -> "Survey":
@@ -80,7 +80,6 @@ class RowReader:
         self._spacing = max(1, storage.partition_rows() // _SAMPLES_A_PARTITION)
         # Dictionaries go by name, so that copies of this reader in other processes share them too.
         self._namespace = uuid.uuid4().hex
-        self._sampled = False
 
     def read(self, table: Table, format: Format, columns: Roles) -> Iterator[tuple[pl.DataFrame, Survey]]:
         """Read only `columns`, a batch at a time and in the table's own order.
@@ -95,10 +94,9 @@ class RowReader:
         frame = frame.select(pl.col(name) for name in [*names, MALFORMED] if name in frame.collect_schema())
         for batch in frame.collect_batches(chunk_size=BATCH):
             survey = Survey(table.name, columns, list(table.columns), table.separator is not None)
+            survey.id_types = {name: str(batch.schema[name]) for name in columns.get("user", ())}
             rows = self._batch(batch, table, format, survey)
             self._count(rows, survey)
-            if format.name == PLAIN.name and not self._sampled:
-                survey.sample, self._sampled = _sample(table, names), True
             yield rows, survey
 
     def _count(self, rows: pl.DataFrame, survey: Survey) -> None:
@@ -162,13 +160,7 @@ def _text(batch: pl.DataFrame, format: Format, survey: Survey) -> pl.DataFrame:
     needed = {name for rule in format.derive.values() for name in rule.meta.root_names()}
     absent = dict.fromkeys(sorted(needed - sources.keys()), pl.lit(None, pl.String))
     frame = pl.DataFrame(text, height=batch.height).with_columns(**absent).with_columns(**format.derive)
-    return frame.select(IDS | pl.selectors.by_name(_TEXT_ROLES, require_all=False) | pl.selectors.starts_with(KEEP))
-
-
-def _sample(table: Table, used: Sequence[str]) -> pl.DataFrame:
-    wanted = {*used, *table.columns[:_SAMPLE_COLUMNS]}
-    first = table.head([name for name in table.columns if name in wanted], _SAMPLE_ROWS)
-    return pl.DataFrame([cells.spelled(values) for values in first if not values.dtype.is_nested()])
+    return frame.select(IDS | pl.selectors.by_name(_TEXT_ROLES, require_all=False) | pl.selectors.starts_with(KEPT))
 
 
 def _event_id(batch: pl.DataFrame, format: Format, columns: Roles) -> list[pl.Expr]:
