@@ -27,11 +27,32 @@ Time: TypeAlias = dt.date | int | float | str
 class ReadOptions(TypedDict, total=False):
     """Keyword arguments of every verb that takes a log. `None` leaves the choice to the reader.
 
-    A column is named in any letter case, and `""` says that the log has none.
+    A column is named in any letter case, or by its position if there is no header. `""` says that the log has none.
+
+    Attributes:
+        user: The column of user ids.
+        time: The column of times, dates or day numbers; or a date column and a time column, as `"Date,Time"`.
+        app: The column of app names.
+        event: The column of event names.
+        amount: The column of amounts, such as seconds played.
+        timezone: The zone of days and hours, such as `"Asia/Shanghai"`.
+        date_format: How times are spelled, as for `strptime`.
+        format: The log's layout, such as `"ga4"`, in place of recognition.
+        encoding: The encoding of text that is not UTF-8, such as `"cp1252"`.
+        table: The table of a database, or the sheet of a workbook.
+        query: SQL whose result is the log.
+        activity: Only these events make a day active. `"*"` stands for `launch` and every event with its own name.
+        not_activity: These events do not, in addition to those that the reader knows.
+        ignore_apps: Apps whose rows are left out.
+        home: Home screens beyond the well-known ones.
+        trust: Events, apps and user ids that are real, although they look like messages, home screens or placeholders.
+        ids: Whether ids are `"text"`, or `"numbers"`, so that 007 and 7 are one user.
+        phones: Whether the files come from `"one"` phone, or from one `"each"`.
+        zero_amounts: Whether rows with amount 0 are `"active"` or `"inactive"`.
+        keep: Columns to carry along, in the events and in `EventLog.kept`.
     """
 
     user: str | None
-    #: One column, or a date column and a time column as `"Date,Time"`.
     time: str | None
     app: str | None
     event: str | None
@@ -39,26 +60,15 @@ class ReadOptions(TypedDict, total=False):
     timezone: str | None
     date_format: str | None
     format: str | None
-    #: Of text that is not UTF-8, such as `"cp1252"`.
     encoding: str | None
-    #: The table of a database, or the sheet of a workbook.
     table: str | None
-    #: SQL whose result is the log.
     query: str | None
-    #: Only these events make a day active; `"*"` stands for every event that has a name of its own, and `launch`.
     activity: Sequence[str] | None
-    #: These events do not, in addition to those that the format marks.
     not_activity: Sequence[str] | None
     ignore_apps: Sequence[str] | None
-    #: Home screens beyond the well-known ones.
     home: Sequence[str] | None
-    #: Events and apps that are users' own doing, although they look like messages or home screens.
     trust: Sequence[str] | None
-    #: Whether ids are `"text"`, or `"numbers"`, so that 007 and 7 are one user.
     ids: str | None
-    #: Whether files with no user column come from `"one"` phone or from one `"each"`.
     phones: str | None
-    #: Whether rows with amount 0 are `"active"` or `"inactive"`.
     zero_amounts: str | None
-    #: Source columns to carry along, in `EventLog.kept` and in the events.
     keep: Sequence[str] | None
