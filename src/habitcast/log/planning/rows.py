@@ -159,7 +159,7 @@ def _text(batch: pl.DataFrame, format: Format, survey: Survey) -> pl.DataFrame:
     text = [cells.as_text(batch[name], survey.name).alias(role) for role, name in sources.items()]
     needed = {name for rule in format.derive.values() for name in rule.meta.root_names()}
     absent = dict.fromkeys(sorted(needed - sources.keys()), pl.lit(None, pl.String))
-    frame = pl.DataFrame(text, height=batch.height).with_columns(**absent).with_columns(**format.derive)
+    frame = pl.DataFrame(text).with_columns(**absent).with_columns(**format.derive)
     return frame.select(IDS | pl.selectors.by_name(_TEXT_ROLES, require_all=False) | pl.selectors.starts_with(KEPT))
 
 
