@@ -63,7 +63,7 @@ def test_a_method_of_ones_own_with_stages_that_loses_to_the_rules(table):
     result = retention.evaluate(table, methods=[Constant])
     assert result.stages.rows() == [("Constant", "nothing", pytest.approx(100 - result.cases["actual"].mean() / 0.07))]
     assert result.comparisons["high"].max() < 0
-    assert result.findings[0].startswith("The rule last-week beats Constant")
+    assert result.findings[0].startswith("The rule four-weeks beats Constant")
 
 
 def test_habit_is_calibrated_and_beats_the_rules(evaluation):
@@ -77,9 +77,7 @@ def test_habit_is_calibrated_and_beats_the_rules(evaluation):
 def test_tables_agree_with_the_forecasts(evaluation):
     rows = evaluation.forecasts("habit")
     assert evaluation.segments.filter(method="habit")["rows"].sum() == rows.height
-    recent = rows.filter(pl.col("days_since_active") < 7).sort(
-        "churn_probability", descending=True, maintain_order=True
-    )
+    recent = rows.filter(pl.col("days_since_active") < 7).sort("days_at_risk", descending=True, maintain_order=True)
     riskiest = pl.concat(fold.head(-(-fold.height // 10)) for fold in recent.partition_by("as_of"))
     reach = evaluation.targeting.filter(method="habit", riskiest_percent=10).row(0, named=True)
     assert (reach["contacted"], reach["leavers_caught"]) == (riskiest.height, (riskiest["actual"] == 0).sum())

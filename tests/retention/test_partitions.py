@@ -34,7 +34,7 @@ def test_forecasts_and_notices_are_those_of_the_whole_log(log, in_partitions, ca
     said = list(caplog.messages)
     with in_partitions(4000):
         assert_frame_equal(retention.predict(log, method=METHOD, **arguments), whole, check_exact=True)
-    assert any("outage" in line for line in said)
+    assert any("quiet" in line for line in said)
     assert caplog.messages == 2 * said
 
 
@@ -44,7 +44,7 @@ def test_training_draws_the_same_users(log, in_partitions, monkeypatch, caplog):
     whole = retention.train(log, method=METHOD, profile=PROFILE)
     with in_partitions(4000):
         split = retention.train(log, method=METHOD, profile=PROFILE)
-    assert split.forecaster.files() == whole.forecaster.files() != everyone.forecaster.files()
+    assert split.forecaster.contents() == whole.forecaster.contents() != everyone.forecaster.contents()
     assert split.facts == everyone.facts
     assert "% of the users" in caplog.text
 

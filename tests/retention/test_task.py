@@ -12,7 +12,7 @@ import habitcast
 from habitcast import InputError
 from habitcast.retention.data.activity import NEVER, Rows
 from habitcast.retention.data.preparing import prepare
-from habitcast.retention.data.sampling import census, draw
+from habitcast.retention.data.sampling import draw
 
 
 def task_of(table, **arguments):
@@ -76,15 +76,15 @@ def test_with_a_day_for_each_user_later_days_are_unobserved(days_of):
 
 def test_no_label_spans_an_outage(table, caplog):
     task = task_of(table.filter(pl.col("time") != 20))
-    assert task.facts.outages == (20,)
+    assert task.facts.quiet == ((20, 0),)
     assert set(draw(task, 100_000, 0).rows.day) == set(range(1, 36)) - set(range(13, 20))
-    assert "outage" in caplog.text
+    assert "Unusually quiet on day 20" in caplog.text
 
 
 def test_the_end_of_most_users_logs_is_no_outage(habits):
     log = habits(users=600).filter((pl.col("time") <= 25) | (pl.col("user") < "0030"))
     ends = log.select("user").unique().with_columns(as_of=pl.when(pl.col("user") < "0030").then(42).otherwise(25))
-    assert task_of(log, as_of=ends).facts.outages == ()
+    assert task_of(log, as_of=ends).facts.quiet == ()
 
 
 def test_facts_are_json(table):
@@ -99,7 +99,6 @@ def test_the_sample_is_bounded_and_its_weights_stand_for_the_log(habits):
     assert len(set(zip(*rows, strict=True))) == len(weight)
     assert weight.sum() == pytest.approx(len(everything.day), rel=0.05)
     assert np.average(task.labels(rows), weights=weight) == pytest.approx(task.labels(everything).mean(), abs=0.1)
-    assert census(task).sum() == len(everything.day)
     assert not np.array_equal(draw(task, 5000, 1).rows.day[:100], rows.day[:100])
 
 
@@ -113,7 +112,7 @@ def test_a_profile_joins_across_id_types_and_loses_its_dates(days_of, caplog):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"horizon": 31}, "1 to 30"),
+        ({"horizon": 91}, "1 to 90"),
         ({"as_of": 0}, "outside"),
         ({"as_of": 50}, "outside"),
         ({"as_of": pl.DataFrame({"user": ["0001", "0001"], "as_of": [20, 21]})}, "two days"),

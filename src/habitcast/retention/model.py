@@ -2,30 +2,46 @@
 
 import dataclasses
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from habitcast.core.display.progress import notice
+from habitcast.core.display.summaries import Summarised
 from habitcast.core.errors import InputError
 from habitcast.core.storage import folder
 from habitcast.core.storage.atomic import PathLike
+from habitcast.log.calendar import Turnout
+from habitcast.log.options import ReadOptions, Source
+from habitcast.log.reader import read_partitioned
 from habitcast.retention.data.partitions import PartitionedTask
+from habitcast.retention.data.preparing import AsOf, Profile, QuietDays, prepare_partitioned
 from habitcast.retention.data.sampling import some_users
-from habitcast.retention.data.segments import standing
+from habitcast.retention.data.segments import standing, with_risks
 from habitcast.retention.data.task import Facts, Task
 from habitcast.retention.methods import METHODS
 from habitcast.retention.methods.answers import CORE, answer
 from habitcast.retention.methods.protocol import Forecaster, Method
 
 _TASK = "retention"
+_REMEMBERED = ("first_day", "last_day", "horizon", "clock", "amounts", "large", "rhythm", "amount_name")
 _REFERENCE_USERS, _QUANTILES = 20_000, 500
 
 
-@dataclass(frozen=True)
-class Model:
-    """A fitted method, with what it must remember of its training."""
+@dataclass(frozen=True, repr=False)
+class Model(Summarised):
+    """A fitted method, with what it must remember of its training. `train` makes one, and `Model.load` opens one.
+
+    >>> from habitcast import retention
+    >>> log = {"user": ["a"] * 20, "time": list(range(1, 21))}
+    >>> model = retention.train(log, method="last-week")
+    >>> model
+    A retention model (last-week) of the next 7 days, trained on the 20 days up to 20
+    >>> model.predict(log)["forecast"].to_list()
+    [7.0]
+    """
 
     method: Method
     forecaster: Forecaster
@@ -49,40 +65,78 @@ class Model:
         quantiles = np.quantile(churn, (np.arange(_QUANTILES) + 0.5) / _QUANTILES, method="inverted_cdf")
         schema = {} if task.profile is None or METHODS.is_rule(method) else task.profile.schema
         profile = {name: dtype.is_numeric() for name, dtype in schema.items()}
-        return cls(method, forecaster, task.facts, tasks.reading, profile, quantiles.tolist())
+        facts = dataclasses.replace(task.facts, quiet=(), turnout=Turnout())
+        return cls(method, forecaster, facts, tasks.reading, profile, quantiles.tolist())
+
+    def predict(self, log: Source, **keywords: Any) -> pl.DataFrame:
+        """Forecast the users of a log.
+
+        Args:
+            log: The log, with the history that the model reads.
+            **keywords: Any keyword of `retention.predict`, such as `as_of` or `top`.
+
+        Returns:
+            One row for each user.
+        """
+        forecasts: pl.DataFrame = import_module("habitcast.retention.prediction").predict(log, model=self, **keywords)
+        return forecasts
 
     def save(self, out: PathLike) -> None:
-        """Write the model's folder."""
+        """Write the model's folder, whole or not at all.
+
+        Args:
+            out: A new or empty folder, or one that holds an earlier model.
+        """
         if (name := METHODS.name_of(self.method)) is None:
             raise InputError(f"{type(self.method).__name__} is not a registered method, so it could not be loaded.")
+        own = self.forecaster.contents()
         manifest = {
             "method": name,
             "settings": vars(self.method),
             "trained_through": str(self.facts.day_label(self.facts.last_day)),
             "history_days": self.history,
-            "facts": dataclasses.asdict(self.facts),
+            "facts": {name: getattr(self.facts, name) for name in _REMEMBERED},
             "reading": self.reading,
             "profile": self.profile,
             "risk_quantiles": self.risk_quantiles,
         }
-        folder.save(out, _TASK, manifest, self.forecaster.files())
+        folder.save(out, _TASK, own.manifest | manifest, own.files)
 
     @classmethod
     def load(cls, model: "PathLike | Model") -> "Model":
-        """A model, or the folder that its `save` wrote."""
+        """Open a saved model.
+
+        Args:
+            model: The folder that `save` wrote. A model is returned as it is.
+
+        Returns:
+            The model.
+        """
         if isinstance(model, Model):
             return model
         saved = folder.load(model, _TASK)
         manifest = saved.manifest
         _, method = METHODS.one(manifest["method"], manifest["settings"])
-        facts = Facts(**{**manifest["facts"], "outages": tuple(manifest["facts"]["outages"])})
+        facts = Facts(**{name: value for name, value in manifest["facts"].items() if name in _REMEMBERED})
         remembered = (manifest[key] for key in ("reading", "profile", "risk_quantiles"))
-        return cls(method, method.load(saved.files), facts, *remembered)
+        return cls(method, method.load(saved), facts, *remembered)
 
     @property
     def history(self) -> int:
         """How many days of log it learned to expect."""
         return min(self.method.history(self.facts.horizon), self.facts.days)
+
+    def require_horizon(self, horizon: int | None) -> None:
+        """Refuse any horizon but the model's own."""
+        if horizon not in (None, own := self.facts.horizon):
+            raise InputError(f"The model forecasts {own} days, not {horizon}. Leave out --horizon, or train with it.")
+
+    def prepare(
+        self, log: Source, as_of: AsOf, profile: Profile, quiet_days: QuietDays, options: ReadOptions
+    ) -> PartitionedTask:
+        """The task of a log, read and checked as this model needs it."""
+        events = read_partitioned(log, like=self.reading, **options)
+        return self.admit(prepare_partitioned(events, as_of, profile, self.facts.horizon, quiet_days, self.profile))
 
     def admit(self, tasks: PartitionedTask) -> PartitionedTask:
         """Refuse a task that lacks what the model learned from, and give its profile the types seen in training."""
@@ -104,6 +158,8 @@ class Model:
         if not facts.large:
             # A few users' first row does not show when the logging began, and the training log does.
             facts = dataclasses.replace(facts, first_day=min(facts.first_day, self.facts.first_day))
+        # A user's segment must not depend on who else is in the log.
+        facts = dataclasses.replace(facts, rhythm=self.facts.rhythm)
         kinds = self.profile
 
         def typed(task: Task) -> Task:
@@ -118,15 +174,24 @@ class Model:
         users, answers = standing(task, task.rows), answer(self.forecaster, task)[0]
         churn = answers["churn_probability"].to_numpy()
         below = np.searchsorted(self.risk_quantiles, churn) + np.searchsorted(self.risk_quantiles, churn, "right")
-        return users.hstack(answers).select(
+        users = with_risks(users.hstack(answers.select(CORE)))
+        return users.hstack(answers.drop(CORE)).select(
             "user",
             "as_of",
             *CORE,
             pl.Series("risk_percentile", below * 50 / len(self.risk_quantiles)),
-            *users.columns[2:],
+            *users.drop(CORE).columns[2:],
             pl.lit(task.facts.horizon, pl.Int8).alias("horizon"),
             *answers.columns[len(CORE) :],
         )
+
+    def _summary(self) -> tuple[str, None]:
+        facts, name = self.facts, METHODS.name_of(self.method) or type(self.method).__name__
+        text = (
+            f"A retention model ({name}) of the next {facts.horizon} days, "
+            f"trained on the {facts.days} days up to {facts.day_label(facts.last_day)}"
+        )
+        return text + (f"\nProfile columns: {', '.join(self.profile)}" if self.profile else ""), None
 
 
 def _as_trained(column: pl.Series, numeric: bool) -> pl.Series:

@@ -1,7 +1,7 @@
 """Each user's days, kept sparse: memory follows the days that have rows, never users times days."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple, cast
 
@@ -17,6 +17,7 @@ Array = NDArray[Any]
 #: Stands for the day of something that has not happened. It lies so far back that any "days since" is huge.
 NEVER = -(10**9)
 _REMOVALS = (kinds.UNINSTALL, "app_remove", "Application Uninstalled")
+_NO_EVENTS = {"user": pl.UInt32, "day": pl.Int32, "event": pl.Enum([]), "count": pl.UInt32}
 _EVENTS_AT_ONCE = 4_000_000
 
 
@@ -39,9 +40,13 @@ class Activity:
     - `amount`, `amount_rows`: the sum of all amounts, and how many rows had one;
     - `first_subtype`, `top_subtype`: 1 + the type code of the first launch and the largest one, or 0 with no launch;
     - `removed`: whether the day ends with the product uninstalled.
+
+    `events` has the `count` of launches for each `user`, `day` and `event` name, sorted likewise. It is empty if
+    the log has only one such name.
     """
 
     table: pl.DataFrame
+    events: pl.DataFrame = field(default_factory=lambda: pl.DataFrame(schema=_NO_EVENTS))  # type: ignore[arg-type]
 
     @classmethod
     def of(cls, log: EventLog) -> "Activity":
@@ -49,11 +54,22 @@ class Activity:
         user = log.events["user"].to_physical()
         starts = user.search_sorted(user.gather_every(_EVENTS_AT_ONCE)).unique().sort().to_list()
         parts = (log.events[start:stop] for start, stop in zip(starts, [*starts[1:], len(user)], strict=True))
-        return cls(pl.concat([_user_days(log, part) for part in parts], rechunk=True))
+        return cls.joined([_reduced(log, part) for part in parts])
+
+    @classmethod
+    def joined(cls, parts: Sequence["Activity"]) -> "Activity":
+        """Of parts whose users' numbers follow one another."""
+        return cls(
+            *(pl.concat(tables, rechunk=True) for tables in zip(*((p.table, p.events) for p in parts), strict=True))
+        )
+
+    def each(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> "Activity":
+        """With both tables changed alike, by way of their `user` and `day`."""
+        return Activity(change(self.table), change(self.events))
 
     def until(self, last_day: Array) -> "Activity":
         """Without anything after each user's `last_day` [users]."""
-        return Activity(self.table.filter(self.column("day") <= last_day[self.column("user")]))
+        return self.each(lambda table: table.filter(table["day"].to_numpy() <= last_day[table["user"].to_numpy()]))
 
     def column(self, name: str) -> Array:
         """A column of `table`, not copied."""
@@ -74,6 +90,11 @@ class Activity:
         """Active days from `day + first` to `day + last`, both included. -6 and 0 give the last week."""
         return _after(self._active_keys, rows, last) - _after(self._active_keys, rows, first - 1)
 
+    def total(self, rows: Rows, first: int, last: int, column: str) -> Array:
+        """The sum of a column of `table` over the same days as `count`."""
+        sizes, source = _spans(self._keys, rows, first, last)
+        return np.bincount(np.repeat(np.arange(len(sizes)), sizes), self.column(column)[source], len(sizes))
+
     def last_active(self, rows: Rows) -> Array:
         """The latest active day up to `day`, or `NEVER`."""
         return self._active_day(_after(self._active_keys, rows, 0) - 1, rows)
@@ -90,9 +111,7 @@ class Activity:
 
     def windows(self, rows: Rows, length: int, columns: Sequence[str]) -> Array:
         """The `length` days that end on `day`, oldest first, as float32 [columns, rows, length]; 0 where no row is."""
-        start, stop = _after(self._keys, rows, -length), _after(self._keys, rows, 0)
-        sizes = stop - start
-        source = np.repeat(stop - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+        sizes, source = _spans(self._keys, rows, 1 - length, 0)
         cell = np.repeat(np.arange(1, len(sizes) + 1) * length - 1 - rows.day, sizes) + self.column("day")[source]
         dense = np.zeros((len(columns), len(sizes) * length), np.float32)
         for values, name in zip(dense, columns, strict=True):
@@ -123,11 +142,18 @@ def _after(keys: Array, rows: Rows, shift: int) -> Array:
     return np.searchsorted(keys, _keys(rows.user, rows.day + shift), side="right")
 
 
-def _user_days(log: EventLog, events: pl.DataFrame) -> pl.DataFrame:
+def _spans(keys: Array, rows: Rows, first: int, last: int) -> tuple[Array, Array]:
+    """How many of `keys` lie from each row's `day + first` to `day + last`, and all their positions, end to end."""
+    start, stop = _after(keys, rows, first - 1), _after(keys, rows, last)
+    sizes = stop - start
+    return sizes, np.repeat(stop - np.cumsum(sizes), sizes) + np.arange(sizes.sum())
+
+
+def _reduced(log: EventLog, events: pl.DataFrame) -> Activity:
     """Events are sorted, so each user-day is one run of rows and needs no grouping."""
     # All of an analytics export is about one product. A phone's log also has the removals of other apps.
-    names = [name for name in _REMOVALS if name in cast(pl.Enum, events.schema["event"]).categories]
-    removal = pl.col("event").is_in(names) & ~pl.col("active")
+    removals = [name for name in _REMOVALS if name in cast(pl.Enum, events.schema["event"]).categories]
+    removal = pl.col("event").is_in(removals) & ~pl.col("active")
     removal &= pl.col("app").is_null() | (len(log.apps) == 1)
     subtype = pl.col("subtype").fill_null(0) if "subtype" in events.columns else pl.lit(0, pl.Int8)
     columns = events.select(
@@ -145,7 +171,7 @@ def _user_days(log: EventLog, events: pl.DataFrame) -> pl.DataFrame:
     first_launch = np.minimum.reduceat(np.where(active, position, len(user)), starts)
     # An odd number marks a removal, and the largest in a run is its last launch or removal.
     last_word = np.maximum.reduceat((2 * position + removed) * (active | removed), starts)
-    return pl.DataFrame(
+    table = pl.DataFrame(
         {
             "user": user[starts],
             "day": day[starts],
@@ -157,3 +183,12 @@ def _user_days(log: EventLog, events: pl.DataFrame) -> pl.DataFrame:
             "removed": last_word % 2 == 1,
         }
     )
+    names = log.names("event")
+    if len(set(names) - set(kinds.CONTEXT)) < 2:
+        return Activity(table)
+    run = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(user)))
+    cells, counts = np.unique((run * len(names) + events["event"].to_physical().to_numpy())[active], return_counts=True)
+    named = table.select("user", "day")[cells // len(names)].with_columns(
+        names.cast(events.schema["event"]).gather(cells % len(names)), count=pl.Series(counts).cast(pl.UInt32)
+    )
+    return Activity(table, named)

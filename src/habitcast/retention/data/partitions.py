@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
+from habitcast.core.settings import whole_number
 from habitcast.log.partitions.lottery import drawn, training_share
 from habitcast.log.partitions.storage import Partitions
 from habitcast.retention.data.activity import Activity, Array
-from habitcast.retention.data.task import Facts, Task
+from habitcast.retention.data.task import LONGEST_HORIZON, Facts, Task
 
 #: Training holds about this many user-days at most, which are all those of a random share of the users.
 TRAINING_DAYS = 20_000_000
@@ -43,6 +45,14 @@ class PartitionedTask:
             self, partitions=self.partitions.map(lambda partition: Partition(change(partition.task), partition.kept))
         )
 
+    def with_facts(self, facts: Facts) -> Self:
+        """With other facts in every partition."""
+        return replace(self.each(lambda task: replace(task, facts=facts)), facts=facts)
+
+    def with_horizon(self, horizon: int) -> Self:
+        """The same question about another number of days."""
+        return self.with_facts(replace(self.facts, horizon=whole_number(horizon, "--horizon", high=LONGEST_HORIZON)))
+
     def whole(self) -> Task:
         """One task, in memory. It has a row for each user and day with events, and none for the events."""
         task = _joined(self.partitions.map(lambda partition: partition.task).collect("Joining"))
@@ -62,8 +72,12 @@ class PartitionedTask:
 def _only(task: Task, wanted: Array) -> Task:
     """The users in the mask `wanted`, numbered afresh."""
     number, users = np.cumsum(wanted) - 1, np.flatnonzero(wanted)
-    table = task.activity.table.filter(wanted[task.activity.column("user")])
-    activity = Activity(table.with_columns(user=number[table["user"].to_numpy()].astype(np.uint32)))
+
+    def renumbered(table: pl.DataFrame) -> pl.DataFrame:
+        table = table.filter(wanted[table["user"].to_numpy()])
+        return table.with_columns(user=number[table["user"].to_numpy()].astype(np.uint32))
+
+    activity = task.activity.each(renumbered)
     profile = None if task.profile is None else task.profile[users]
     scored = number[task.scored[wanted[task.scored]]]
     return Task(task.facts, task.ids[users], task.as_of[users], scored, activity, profile)
@@ -72,17 +86,19 @@ def _only(task: Task, wanted: Array) -> Task:
 def _joined(tasks: Sequence[Task]) -> Task:
     if len(tasks) == 1:
         return tasks[0]
-    scored, tables, start = [], [], 0
+    scored, parts, start = [], [], 0
     for task in tasks:
         scored.append(task.scored + start)
-        tables.append(task.activity.table.with_columns(pl.col("user") + start))
+        parts.append(task.activity.each(methodcaller("with_columns", pl.col("user") + start)))
         start += len(task.ids)
     profiles = [task.profile for task in tasks if task.profile is not None]
+    later = [task.seen_later for task in tasks if task.seen_later is not None]
     return Task(
         tasks[0].facts,
         pl.concat([task.ids for task in tasks], rechunk=True),
         np.concatenate([task.as_of for task in tasks]),
         np.concatenate(scored),
-        Activity(pl.concat(tables, rechunk=True)),
+        Activity.joined(parts),
         pl.concat(profiles, rechunk=True) if profiles else None,
+        np.concatenate(later) if later else None,
     )

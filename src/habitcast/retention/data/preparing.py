@@ -1,21 +1,32 @@
 """From a log, an as-of day or table, and a profile to a `Task`. The cut at the as-of day happens here, first."""
 
-from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 
 from habitcast.core.display.progress import notice
 from habitcast.core.errors import InputError
-from habitcast.log.calendar import HORIZON, LARGE, Calendar, add_counts, calendar_of, count_days, spell_days
+from habitcast.core.settings import whole_number
+from habitcast.log.calendar import (
+    HORIZON,
+    LARGE,
+    Calendar,
+    add_counts,
+    calendar_of,
+    count_days,
+    quiet_notices,
+    spell_days,
+)
 from habitcast.log.events import EventLog
 from habitcast.log.options import TableSource, Time
 from habitcast.log.partitions.logs import PartitionedLog
-from habitcast.log.side import read_days, read_profile
+from habitcast.log.side import read_days
+from habitcast.log.sources.paths import is_moment
+from habitcast.retention.data import profiles
 from habitcast.retention.data.activity import Activity
+from habitcast.retention.data.census import Census
 from habitcast.retention.data.partitions import Partition, PartitionedTask
 from habitcast.retention.data.task import LONGEST_HORIZON, Facts, Task
 
@@ -23,9 +34,10 @@ from habitcast.retention.data.task import LONGEST_HORIZON, Facts, Task
 AsOf = Time | TableSource | None
 #: A path or table with one row for each user.
 Profile = TableSource | None
+#: Days that were unusually quiet: one or several, each a day or a range such as "2024-12-24..2024-12-26".
+QuietDays = Time | Sequence[Time] | None
 
 _MOST_DAYS_PAST_END = 366
-_DATE = r"^(\d{4}[-/]\d{1,2}[-/]\d{1,2}|\d{1,2}[/.]\d{1,2}[/.]\d{4}|\d{1,2}/\d{1,2}/\d{2})(\b|T)"
 
 
 @dataclass(frozen=True)
@@ -34,20 +46,36 @@ class _Days:
 
     users: pl.DataFrame
     activity: pl.DataFrame
+    events: pl.DataFrame
     kept: pl.DataFrame | None
 
 
 def prepare(
-    log: EventLog | PartitionedLog, *, as_of: AsOf = None, profile: Profile = None, horizon: int = HORIZON
+    log: EventLog | PartitionedLog,
+    *,
+    as_of: AsOf = None,
+    profile: Profile = None,
+    horizon: int = HORIZON,
+    quiet_days: QuietDays = None,
 ) -> Task:
     """The task of forecasting from `as_of`, by default the last complete day."""
-    return prepare_partitioned(PartitionedLog.of(log), as_of, profile, horizon).whole()
+    return prepare_partitioned(PartitionedLog.of(log), as_of, profile, horizon, quiet_days).whole()
 
 
-def prepare_partitioned(log: PartitionedLog, as_of: AsOf, profile: Profile, horizon: int) -> PartitionedTask:
-    """`prepare` for each partition of the log, with the facts of the whole settled once."""
-    if not (isinstance(horizon, int) and 1 <= horizon <= LONGEST_HORIZON):
-        raise InputError(f"Cannot forecast {horizon!r} days ahead. Give a --horizon from 1 to {LONGEST_HORIZON}.")
+def prepare_partitioned(
+    log: PartitionedLog,
+    as_of: AsOf,
+    profile: Profile,
+    horizon: int,
+    quiet_days: QuietDays = None,
+    learned: Collection[str] | None = None,
+) -> PartitionedTask:
+    """`prepare` for each partition of the log, with the facts of the whole settled once.
+
+    `learned` names the profile columns of a trained model. They are taken as they are, and the others are not needed.
+    """
+    horizon = whole_number(horizon, "--horizon", high=LONGEST_HORIZON)
+    named = _named_days(quiet_days, log.head)
     asked = None if as_of is None else read_days(as_of, log.against(as_of))
     reduced, counts = log.partitions.keep(_reduce, "Counting days")
     if isinstance(asked, pl.DataFrame):
@@ -58,34 +86,39 @@ def prepare_partitioned(log: PartitionedLog, as_of: AsOf, profile: Profile, hori
     else:
         days, listed = _calendar(log.head, add_counts(counts), asked, listed=False), None
         table, earliest = None, days.last_day
-    known = _profile(profile, log.against(profile))
+    known = profiles.read(profile, log.against(profile))
     as_of_of, profile_of = log.share(table), log.share(known)
     large = days.usual_users >= LARGE
-    draft = Facts(days.first_day, days.last_day, horizon, days.outages, log.head.clock, False, large)
+    draft = Facts(days.first_day, days.last_day, horizon, log.head.clock, False, large)
 
     def cut(partition: _Days) -> Partition:
         first = partition.users["user"][0]
-        return Partition(_task(partition, draft, earliest, as_of_of(first), profile_of(first)), partition.kept)
+        task = _task(partition, draft, earliest, as_of_of(first), profile_of(first))
+        return Partition(task if asked is not None else _with_later(task, partition.activity), partition.kept)
 
     partitions = reduced.map(cut)
-    total = sum(partitions.map(lambda partition: _tally(partition.task)).collect("Counting days"), Counter[Any]())
-    if not total["active"]:
+    census = Census.joined(
+        partitions.map(lambda partition: Census.of(partition.task, earliest)).collect("Counting days")
+    )
+    if not census.users.any():
         raise InputError(
             f"{log.head.name} has no activity up to {spell_days(log.head, [days.last_day])}. Activity is a launch or "
             "an event with a name of its own: check --event, --activity and --as-of."
         )
-    # Some days look empty only because most users' logs had ended by then.
-    outages = tuple(day for day in days.outages if day <= earliest or total["on", day] < total["before", day] / 28 / 4)
-    for line in replace(days, outages=outages).notices(log.head):
+    turnout = census.turnout(days.first_day, named).until(days.last_day)
+    amount = log.head.reading.get("columns", {}).get("amount") or "amount"
+    facts = replace(
+        draft, amounts=census.amounts, quiet=turnout.quiet(), rhythm=census.rhythm, amount_name=amount, turnout=turnout
+    )
+    for line in replace(days, quiet=()).notices(log.head) + quiet_notices(log.head, facts.quiet, facts.last_day):
         notice(line)
-    facts = replace(draft, outages=outages, amounts=total["amounts"] > 0)
     columns = [] if known is None else known.columns[1:]
-    tasks = PartitionedTask(facts, log.head.reading, partitions, total["user-days"], columns, listed)
-    return tasks.each(lambda task: replace(task, facts=facts))
+    return PartitionedTask(facts, log.head.reading, partitions, census.user_days, columns, listed).with_facts(facts)
 
 
 def _reduce(log: EventLog) -> tuple[_Days, pl.DataFrame]:
-    return _Days(log.users.to_frame(), Activity.of(log).table, log.kept), count_days(log)
+    activity = Activity.of(log)
+    return _Days(log.users.to_frame(), activity.table, activity.events, log.kept), count_days(log)
 
 
 def _task(
@@ -98,23 +131,34 @@ def _task(
     if asked is not None:
         scored = asked["user"].cast(pl.Enum(ids)).to_physical().to_numpy().astype(np.int64)
         last_days[scored] = asked["day"].to_numpy()
-    activity = Activity(partition.activity.filter(pl.col("day") >= facts.first_day)).until(last_days)
+    activity = Activity(partition.activity, partition.events)
+    activity = activity.each(lambda table: table.filter(pl.col("day") >= facts.first_day)).until(last_days)
     if profile is not None:
         profile = ids.to_frame().join(profile, on="user", how="left", maintain_order="left").drop("user")
     return Task(facts, ids, last_days, activity.seen if scored is None else scored, activity, profile)
 
 
-def _tally(task: Task) -> Counter[Any]:
-    """For each outage, this includes the active days on it and in the 28 before, of users observed that long."""
-    (user, day), table = task.activity.active, task.activity.table
-    counts = Counter[Any](
-        {"active": len(day), "user-days": table.height, "amounts": int((table["amount_rows"] > 0).sum())}
-    )
-    for outage in task.facts.outages:
-        days = day[task.as_of[user] >= outage]
-        counts["on", outage] = int((days == outage).sum())
-        counts["before", outage] = int(((days < outage) & (days >= outage - 28)).sum())
-    return counts
+def _with_later(task: Task, user_days: pl.DataFrame) -> Task:
+    """Mark the users who were active on the days that were left out after the last complete one."""
+    later = user_days.filter(pl.col("day") > task.facts.last_day, pl.col("launches") > 0)["user"].to_numpy()
+    return replace(task, seen_later=np.bincount(later, minlength=len(task.ids)) > 0)
+
+
+def _named_days(given: QuietDays, log: EventLog) -> tuple[int, ...]:
+    days: set[int] = set()
+    for item in () if given is None else [given] if isinstance(given, Time) else given:
+        ends = [end.strip() for end in item.split("..")] if isinstance(item, str) else [item]
+        try:
+            first, last = (read_days(end, log) if is_moment(end) else None for end in (ends[0], ends[-1]))
+        except InputError:
+            first = last = None
+        if not (isinstance(first, int) and isinstance(last, int) and len(ends) <= 2 and 0 <= last - first <= 366):
+            example = "20 or 20..26" if log.clock == "day" else "2025-12-25 or 2025-12-24..2025-12-26"
+            raise InputError(
+                f"Cannot use {str(item)!r} for --quiet-day. Give a day, or a range of up to a year, such as {example}."
+            )
+        days.update(range(first, last + 1))
+    return tuple(sorted(days))
 
 
 def _calendar(log: EventLog, counts: pl.DataFrame, asked: int | None, listed: bool) -> Calendar:
@@ -153,22 +197,3 @@ def _listed(known: pl.Series, asked: pl.DataFrame) -> pl.DataFrame:
             f"{len(unknown):,} of the {asked.height:,} users to forecast, such as {unknown[0]!r}, are not in the log."
         )
     return asked
-
-
-def _profile(source: Profile, log: EventLog) -> pl.DataFrame | None:
-    """`user`, and the columns to learn from; None if there are none."""
-    ids = log.users
-    table = log.profile if source is None else read_profile(source, log)
-    if table is None:
-        return None
-    if source is not None and not ids.is_in(table["user"].implode()).any():
-        raise InputError(
-            f"No user of the profile is in {log.name}, whose ids look like {ids[0]!r}. Give both the same kind of id."
-        )
-    # A profile is today's, so a date in it, such as the last login, would tell training how each user turned out.
-    dates = [
-        column.name for column in table.select(cs.string() - cs.by_name("user")) if column.str.contains(_DATE).any()
-    ]
-    if dates:
-        notice(f"Left out the profile's dates ({', '.join(dates)}), as they may lie after the days trained on.")
-    return table.drop(dates) if table.width - len(dates) > 1 else None

@@ -22,23 +22,18 @@ class Sample(NamedTuple):
     weight: Array
 
 
-def census(task: Task) -> Array:
-    """How many user-days each stratum has to offer, int64 [strata]."""
-    return np.array([_spells(task, near, far)[1].sum() for near, far, _ in _STRATA])
-
-
-def draw(task: Task, size: int, seed: int) -> Sample:
-    """About `size` examples."""
-    totals = census(task)
+def draw(task: Task, size: int, seed: int, within: int = _DAYS) -> Sample:
+    """About `size` examples, from the last `within` days that have labels."""
+    spells = [_spells(task, near, far, within) for near, far, _ in _STRATA]
+    totals = np.array([length.sum() for _, length in spells])
     shares = np.array([share for _, _, share in _STRATA])
     # What one stratum cannot fill goes to the other.
     rates = np.minimum(1, np.maximum(size * shares, size - totals[::-1]) / np.maximum(totals, 1))
     user, day = task.activity.active
     chance = lottery(user_keys(task.ids)[user], day, seed)
     users, days, weights = [], [], []
-    for (near, far, _), rate in zip(_STRATA, rates, strict=True):
+    for (start, length), rate in zip(spells, rates, strict=True):
         # Evenly spaced days from a random start: each is drawn at `rate`, and the cost follows the number drawn.
-        start, length = _spells(task, near, far)
         drawn = np.ceil(length * rate - chance).astype(np.int64)
         spell = np.repeat(np.arange(len(drawn)), drawn)
         place = np.arange(len(spell)) - (np.cumsum(drawn) - drawn)[spell]
@@ -47,7 +42,9 @@ def draw(task: Task, size: int, seed: int) -> Sample:
         weights.append(np.full(len(spell), 1 / rate))
     rows = Rows(np.concatenate(users), np.concatenate(days))
     order = np.lexsort((rows.day, rows.user))
-    order = order[task.labelled(rows)[order]]
+    # In a short log, quiet days may touch every label. Weak labels are then better than none.
+    if (labelled := task.labelled(rows)).any():
+        order = order[labelled[order]]
     return Sample(rows.take(order), np.concatenate(weights)[order])
 
 
@@ -59,10 +56,10 @@ def some_users(task: Task, size: int, seed: int) -> Task:
     return task.scoring(np.sort(np.argsort(chance, kind="stable")[:size]))
 
 
-def _spells(task: Task, near: int, far: int) -> tuple[Array, Array]:
+def _spells(task: Task, near: int, far: int, within: int) -> tuple[Array, Array]:
     """For each active day, the first and the number of the days on which it is the latest, `near` to `far` days ago."""
     user, day = task.activity.active
     stop = np.minimum(task.as_of[user] - task.facts.horizon + 1, day + far)
     stop[:-1] = np.where(user[1:] == user[:-1], np.minimum(stop[:-1], day[1:]), stop[:-1])
-    start = np.maximum(day + near, task.as_of[user] - task.facts.horizon - _DAYS)
+    start = np.maximum(day + near, task.as_of[user] - task.facts.horizon - within)
     return start, np.maximum(stop - start, 0)

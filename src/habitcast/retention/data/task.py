@@ -2,16 +2,22 @@
 
 import datetime as dt
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from habitcast.core.errors import InputError
+from habitcast.log.calendar import HORIZON, LEAD_DAYS, Quiet, Turnout
 from habitcast.log.events import Clock
 from habitcast.retention.data.activity import NEVER, Activity, Array, Rows
 
-LONGEST_HORIZON = 30
+LONGEST_HORIZON = 90
+#: The periods in which people think of a product's use: a week, a fortnight, a month and a quarter.
+RHYTHMS = (7, 14, 30, 90)
+#: A label may lack this share of its days' exposure: not a whole day of a week, but Christmas in a quarter.
+_MOST_LOST = 1 / 8
 
 
 @dataclass(frozen=True)
@@ -23,22 +29,80 @@ class Facts:
     last_day: int
     #: How many days after the as-of day a forecast is about.
     horizon: int
-    outages: tuple[int, ...]
     clock: Clock
     #: Whether any row has an amount.
     amounts: bool
     #: Whether a usual day has 100 users or more.
     large: bool
+    #: The unusually quiet days, each with its weight from 0 to 1.
+    quiet: Quiet = ()
+    #: The shortest of `RHYTHMS` within which half of all returns happen.
+    rhythm: int = HORIZON
+    #: What the log calls its amounts.
+    amount_name: str = "amount"
+    #: The counts from which `quiet` was judged. A saved model does not keep them.
+    turnout: Turnout = field(default_factory=Turnout, repr=False)
 
     @property
     def days(self) -> int:
         """How many days the log spans."""
         return self.last_day - self.first_day + 1
 
-    def outage_days(self, first: Array, last: Array) -> Array:
-        """How many days from `first` to `last`, both included, are outages."""
-        outages = np.asarray(self.outages, np.int64)
-        return np.searchsorted(outages, last, side="right") - np.searchsorted(outages, first)
+    @property
+    def daily_users(self) -> Array:
+        """How many users were active on each day from `first_day` to `last_day`."""
+        return np.array(self.turnout.users, np.int64)
+
+    @property
+    def quiet_days(self) -> list[int]:
+        """The days that weigh less than 1."""
+        return [day for day, _ in self.quiet]
+
+    @property
+    def outages(self) -> list[int]:
+        return self.quiet_days
+
+    @property
+    def dip_since(self) -> int | None:
+        """The first day of a dip that is still going on at `last_day`."""
+        days = self.quiet_days
+        run = [day for back, day in enumerate(reversed(days)) if day == self.last_day - back]
+        return run[-1] if run else None
+
+    @property
+    def dormant_days(self) -> int:
+        """A user who has been away this long is dormant."""
+        return 4 * self.rhythm
+
+    @property
+    def suited_horizon(self) -> int:
+        """The product's rhythm; or, where the log is too short to backtest that well, the next shorter period."""
+        return max(days for days in RHYTHMS if days == HORIZON or days <= min(self.rhythm, self.days / 3))
+
+    def longest_horizon(self, tested: bool = False) -> int:
+        """The longest horizon that the log is long enough to train for, or to backtest. It may be 0."""
+        return max(0, min((self.days - LEAD_DAYS) // (1 + tested), LONGEST_HORIZON))
+
+    def shorter_horizon(self, tested: bool = False) -> str:
+        """For the remedy of a message: "--horizon 5 (the longest that fits) or ", or nothing if none is shorter."""
+        longest = self.longest_horizon(tested)
+        return f"--horizon {longest} (the longest that fits) or " if 0 < longest < self.horizon else ""
+
+    def exposure(self, days: Array) -> Array:
+        """The weight of each of `days`, an array of any shape: 1 unless it was unusually quiet."""
+        return self.exposed(days, days)
+
+    def exposed(self, first: Array, last: Array) -> Array:
+        """The days from `first` to `last`, both included, each counted by its weight."""
+        days, lost = self._lost
+        return np.asarray(
+            last - first + 1 - lost[np.searchsorted(days, last, "right")] + lost[np.searchsorted(days, first)]
+        )
+
+    @cached_property
+    def _lost(self) -> tuple[Array, Array]:
+        """The quiet days, and the exposure lost before each of them and in all."""
+        return np.array(self.quiet_days, np.int64), np.cumsum([0.0, *(1 - weight for _, weight in self.quiet)])
 
     def spell(self, days: Array) -> pl.Series:
         """Days as the log writes them: dates, or day numbers."""
@@ -64,6 +128,9 @@ class Task:
     activity: Activity
     #: One row for each user number and one column for each fact, Float64 or text. Null where nothing is known.
     profile: pl.DataFrame | None = None
+    #: Whether each user was active on a day after the as-of day that was left out as incomplete, bool [users].
+    #: It keeps them off lists, and no method may read it.
+    seen_later: Array | None = None
 
     @property
     def rows(self) -> Rows:
@@ -71,9 +138,13 @@ class Task:
         return Rows(self.scored, self.as_of[self.scored])
 
     def labelled(self, rows: Rows) -> Array:
-        """Whether every day of each row's horizon was observed: none is after the as-of day or in an outage."""
+        """Whether each row's horizon was observed: it ends by the as-of day, and little of it was unusually quiet."""
+        return np.asarray(self.exposure(rows) >= 1 - _MOST_LOST)
+
+    def exposure(self, rows: Rows) -> Array:
+        """The mean weight of the days of each row's horizon; 0 if it ends after the as-of day."""
         end = rows.day + self.facts.horizon
-        return np.asarray((end <= self.as_of[rows.user]) & (self.facts.outage_days(rows.day + 1, end) == 0))
+        return np.asarray((end <= self.as_of[rows.user]) * self.facts.exposed(rows.day + 1, end) / self.facts.horizon)
 
     def labels(self, rows: Rows) -> Array:
         """The active days in the horizon after each row's day. Only rows that are `labelled` have a true one."""
@@ -92,14 +163,11 @@ class Task:
         """The task as it stood `days` before. It scores those of the scored users who had been seen by then."""
         as_of, last_day = self.as_of - days, self.facts.last_day - days
         activity = self.activity.until(as_of)
-        facts = replace(
-            self.facts,
-            last_day=last_day,
-            outages=tuple(day for day in self.facts.outages if day <= last_day),
-            amounts=bool(activity.column("amount_rows").any()),
-        )
+        turnout = self.facts.turnout.until(last_day)
+        amounts = bool(activity.column("amount_rows").any())
+        facts = replace(self.facts, last_day=last_day, amounts=amounts, quiet=turnout.quiet(), turnout=turnout)
         seen = activity.first_active(Rows(self.scored, as_of[self.scored])) != NEVER
-        return replace(self, facts=facts, as_of=as_of, scored=self.scored[seen], activity=activity)
+        return replace(self, facts=facts, as_of=as_of, scored=self.scored[seen], activity=activity, seen_later=None)
 
     def scoring(self, index: Array | slice) -> "Task":
         """The same task with only some of the scored users to forecast."""
@@ -115,5 +183,5 @@ class Task:
             raise InputError(
                 f"Too little history to train `{method}`: the log has {max(self.facts.days, 0)} complete days up to "
                 f"{self.facts.day_label(self.facts.last_day)}, and a horizon of {self.facts.horizon} needs {days}. "
-                "Give a longer log, a shorter --horizon, or --method last-week."
+                f"Give {self.facts.shorter_horizon()}a longer log, or use --method last-week."
             )

@@ -14,5 +14,6 @@ METHODS: "Registry[Method]" = Registry(
         "wsdm": Entry("wsdm.method:Wsdm", "wsdm"),
         "last-week": Entry("rules:LastWeek", rule=True),
         "four-weeks": Entry("rules:FourWeeks", rule=True),
+        "lookup": Entry("lookup:Lookup", rule=True),
     },
 )

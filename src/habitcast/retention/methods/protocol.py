@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from habitcast.core.storage.folder import Contents
 from habitcast.retention.data.activity import Array
 from habitcast.retention.data.task import Task
 
@@ -43,8 +44,8 @@ class Forecaster(ABC):
         """Give reasons for `task.rows`, if the method has any."""
         return None
 
-    def files(self) -> dict[str, bytes]:
-        """What `Method.load` needs, by file name, in each library's native format."""
+    def contents(self) -> Contents:
+        """What `Method.load` needs: entries of the manifest, and files in each library's native format."""
         raise NotImplementedError(f"{type(self).__name__} cannot be saved")
 
 
@@ -55,8 +56,8 @@ class Method(ABC):
     def fit(self, task: Task, seed: int) -> Forecaster:
         """Learn from `task`, whose `scored` users are the ones about to be forecast."""
 
-    def load(self, files: Mapping[str, bytes]) -> Forecaster:
-        """Rebuild what `fit` returned from its `files`. The settings are those it was fitted with."""
+    def load(self, contents: Contents) -> Forecaster:
+        """Rebuild what `fit` returned from its `contents`. The settings are those it was fitted with."""
         raise NotImplementedError(f"{type(self).__name__} cannot be loaded")
 
     def history(self, horizon: int) -> int:

@@ -1,11 +1,13 @@
-"""The two rules that a learned method has to beat. Under another horizon, a "week" is that many days."""
+"""Rules, and the two that repeat a user's last weeks. Under another horizon, a "week" is that many days."""
 
-from collections.abc import Mapping
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
+from habitcast.core.settings import Configurable
+from habitcast.core.storage.folder import Contents
 from habitcast.retention.data.activity import Array, Rows
 from habitcast.retention.data.sampling import draw
 from habitcast.retention.data.task import Task
@@ -17,38 +19,46 @@ _SAMPLE = 50_000
 
 
 @dataclass(frozen=True)
-class Rule(Method):
+class Rule(Configurable, Method):
+    """A cheap alternative, against which every evaluation is measured, whether or not it was asked to run it."""
+
+    @abstractmethod
+    def days(self, past: Task, rows: Rows, task: Task) -> Array:
+        """The forecast for any `rows` of `task`, having learned only from `past`."""
+
+
+@dataclass(frozen=True)
+class _Weeks(Rule):
     """A weighted sum of the last weeks' counts. Only its probabilities are learned, from the outcomes at each value."""
 
     #: The latest week's first.
     weights: ClassVar[tuple[float, ...]]
 
-    def days(self, task: Task, rows: Rows) -> Array:
-        """The rule's forecast for any rows."""
+    def days(self, past: Task, rows: Rows, task: Task) -> Array:
         week = task.facts.horizon
         counts = [task.activity.count(rows, 1 - week * (ago + 1), -week * ago) for ago in range(len(self.weights))]
         return np.asarray(np.dot(self.weights, counts)).round(6)
 
     def fit(self, task: Task, seed: int) -> Forecaster:
         rows, weight = draw(task, _SAMPLE, seed)
-        return _Fitted(self, Levels.fit(self.days(task, rows), task.labels(rows), task.facts.horizon, weight))
+        return _Fitted(self, Levels.fit(self.days(task, rows, task), task.labels(rows), task.facts.horizon, weight))
 
-    def load(self, files: Mapping[str, bytes]) -> Forecaster:
-        return _Fitted(self, Levels.load(files[_FILE]))
+    def load(self, contents: Contents) -> Forecaster:
+        return _Fitted(self, Levels.load(contents.files[_FILE]))
 
     def history(self, horizon: int) -> int:
         return len(self.weights) * horizon
 
 
 @dataclass(frozen=True)
-class LastWeek(Rule):
+class LastWeek(_Weeks):
     """Next week repeats the last."""
 
     weights = (1.0,)
 
 
 @dataclass(frozen=True)
-class FourWeeks(Rule):
+class FourWeeks(_Weeks):
     """The last four weeks, the recent ones counting more."""
 
     weights = (0.4, 0.3, 0.2, 0.1)
@@ -56,12 +66,12 @@ class FourWeeks(Rule):
 
 @dataclass(frozen=True)
 class _Fitted(Forecaster):
-    rule: Rule
+    rule: _Weeks
     levels: Levels
 
     def forecast(self, task: Task) -> Forecast:
-        days = self.rule.days(task, task.rows)
+        days = self.rule.days(task, task.rows, task)
         return Forecast(days, self.levels(days))
 
-    def files(self) -> dict[str, bytes]:
-        return {_FILE: self.levels.dump()}
+    def contents(self) -> Contents:
+        return Contents({}, {_FILE: self.levels.dump()})

@@ -44,10 +44,10 @@ def _block(task: Task, rows: Rows) -> dict[str, Array]:
     first, last = activity.first_active(rows), activity.last_active(rows)
     tenure = np.where(first == NEVER, WINDOW, np.minimum(rows.day - first + 1, WINDOW))
     # Days before the user's first, and days of an outage, say nothing about them and count in no average.
-    logged = ~np.isin(rows.day[:, None] - _AGO, facts.outages) if facts.outages else np.True_
+    logged = facts.exposure(rows.day[:, None] - _AGO) > 0.5 if facts.quiet else np.True_
     observed = ((tenure[:, None] > _AGO) & logged).astype(np.float32)
     active = (launches > 0) * observed
-    away = rows.day - last - facts.outage_days(last + 1, rows.day)
+    away = facts.exposed(last + 1, rows.day)
     since = np.maximum(first - _DAYS_BEFORE, facts.first_day)
     counted = (((rows.day - since)[:, None] >= _AGO) & logged).astype(np.float32)
     recent = _DECAYS[:, 1] + _DECAYS[:, 2]

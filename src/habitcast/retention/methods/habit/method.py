@@ -1,7 +1,6 @@
 """The settings of `habit`, and how it is fitted."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from habitcast.core.errors import InputError
-from habitcast.core.settings import setting
+from habitcast.core.settings import Configurable, setting
+from habitcast.core.storage.folder import Contents
 from habitcast.core.threads import thread_count
 from habitcast.log.calendar import LEAD_DAYS
 from habitcast.retention.data.activity import NEVER, Array, Rows
@@ -31,7 +31,7 @@ _ALWAYS_READ = ("recency/log days", "last week/rate")
 
 
 @dataclass(frozen=True)
-class Habit(Method):
+class Habit(Configurable, Method):
     """Boosted trees and small networks on the same features, blended."""
 
     #: About how many user-days to train on.
@@ -72,7 +72,8 @@ class Habit(Method):
         networks = Networks.fit(matrix[:, : len(names) - len(coding)], labels, horizon, self.networks, steps, seed)
         return _Fitted(trees, levels, networks, names, coding, len(labels) / (len(labels) + _PRIOR_EXAMPLES))
 
-    def load(self, files: Mapping[str, bytes]) -> Forecaster:
+    def load(self, contents: Contents) -> Forecaster:
+        files = contents.files
         trees = lgb.Booster(model_str=files["trees.txt"].decode())
         levels, networks = Levels.load(files["levels.json"]), Networks.load(files["networks.npy"])
         return _Fitted(trees, levels, networks, **json.loads(files["inputs.json"]))
@@ -127,13 +128,14 @@ class _Fitted(Forecaster):
         inputs = _inputs(task, task.rows)
         return in_words(self._attribution(_matrix(inputs, self.names, self.coding)), inputs)
 
-    def files(self) -> dict[str, bytes]:
-        return {
+    def contents(self) -> Contents:
+        files = {
             "trees.txt": self.trees.model_to_string().encode(),
             "levels.json": self.levels.dump(),
             "networks.npy": self.networks.dump(),
             "inputs.json": json.dumps({"names": self.names, "coding": self.coding, "trust": self.trust}).encode(),
         }
+        return Contents({}, files)
 
     @cached_property
     def _attribution(self) -> Attribution:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
+from habitcast.core.storage.folder import Contents
 from habitcast.retention.data.activity import Array, Rows
 from habitcast.retention.data.task import Task
 from habitcast.retention.methods.distribution import Levels
@@ -45,15 +46,15 @@ class Fitted(Forecaster):
         days = postprocess.snap(next(reversed(stages.values())))
         return Forecast(days, self.levels(stages[postprocess.MEAN]), stages | {"intervals": days})
 
-    def files(self) -> dict[str, bytes]:
+    def contents(self) -> Contents:
         design = {"features": asdict(self.features), "ranking": self.ranking, "thresholds": self.thresholds}
         files = {_DESIGN: json.dumps(design, indent=1).encode(), _LEVELS: self.levels.dump()}
         files |= {model.file: model.content for model in self.trees}
-        return files | ({cnn.FILE: self.classifiers.dump()} if self.classifiers else {})
+        return Contents({}, files | ({cnn.FILE: self.classifiers.dump()} if self.classifiers else {}))
 
     @classmethod
     def load(cls, files: Mapping[str, bytes]) -> "Fitted":
-        """From `files`."""
+        """From the files of `contents`."""
         design = json.loads(files[_DESIGN])
         features = Features(**design["features"])
         trees = [library(files[library.file]) for library in LIBRARIES]

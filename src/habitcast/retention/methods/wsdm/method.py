@@ -1,6 +1,5 @@
 """The settings of `wsdm`, and how it is fitted."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +7,8 @@ import numpy as np
 from habitcast.core.display.progress import track
 from habitcast.core.errors import InputError
 from habitcast.core.pytorch import check_device
-from habitcast.core.settings import setting
+from habitcast.core.settings import Configurable, setting
+from habitcast.core.storage.folder import Contents
 from habitcast.log.calendar import HORIZON
 from habitcast.retention.data.activity import Array
 from habitcast.retention.data.sampling import some_users
@@ -27,7 +27,7 @@ _RANKED_ROWS, _RANKED_USERS = 50_000, 50_000
 
 
 @dataclass(frozen=True)
-class Wsdm(Method):
+class Wsdm(Configurable, Method):
     """Four tree libraries, their harmonic mean, two CNNs and the authors' rules."""
 
     #: With more labelled days than this, it learns from a sample of the users. The contest had 3.2 million.
@@ -80,8 +80,8 @@ class Wsdm(Method):
             thresholds = postprocess.validated_thresholds(stages[postprocess.ENDS], scores, label)
         return replace(fitted, classifiers=classifiers, thresholds=thresholds)
 
-    def load(self, files: Mapping[str, bytes]) -> Fitted:
-        return Fitted.load(files)
+    def load(self, contents: Contents) -> Fitted:
+        return Fitted.load(contents.files)
 
     def history(self, horizon: int) -> int:
         return HISTORY

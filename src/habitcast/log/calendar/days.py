@@ -1,32 +1,32 @@
-"""Which days of a log can be trusted: its span, its last complete day and its outages."""
+"""A log's span and its last complete day."""
 
-import datetime as dt
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from statistics import median
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from habitcast.log.calendar.exposure import Floats, Quiet, Turnout
 from habitcast.log.events import EventLog
 
 #: A retention forecast is about so many days by default, and learning one takes `LEAD_DAYS` more.
 HORIZON, LEAD_DAYS = 7, 3
-#: From this many users on a usual day, a thin day says something about the logging and not about the users.
+#: From this many users on a usual day, the log's first and last rows show when its logging began and ended.
 LARGE = 100
-#: From this many, a day with nobody at all is no accident.
+#: From this many, a trickle of rows after the last ordinary day is no part of the log.
 _SEVERAL = 10
-_OUTAGE_SHARE = 0.1
 #: A silence of this many days sets a few rows apart from the log proper, however small the population.
 _FAR = 90
-_LAST_MINUTES = dt.time(23, 50)
+#: So many thin days at the end may still be loading. More are a dip.
+_LOADING_DAYS = 2
+#: In minutes: a log may stop this long before its usual closing time, and before midnight if it has none yet.
+_SLACK, _LAST_MINUTES = 30, 10
 
 STRAY = "stray rows far from the rest of the log"
 THIN = "under half the usual number of users"
-UNFINISHED = "no event in its last ten minutes"
+UNFINISHED = "the log stops earlier in the day than it usually does"
 
 Counts = NDArray[np.int64]
 
@@ -42,8 +42,8 @@ class Calendar:
     daily: pl.DataFrame
     #: `day`, `users`, `rows` and `reason`, for each day outside that span that has rows.
     left_out: pl.DataFrame
-    #: Days on which a large population has almost no events.
-    outages: tuple[int, ...]
+    #: The unusually quiet days, each with its weight.
+    quiet: Quiet
     #: Active users on a usual day near the end.
     usual_users: float
 
@@ -57,19 +57,35 @@ class Calendar:
         """Days within the span that have no row at all."""
         return self.daily.filter(pl.col("rows") == 0)["day"].to_list()
 
+    @property
+    def outages(self) -> list[int]:
+        return [day for day, _ in self.quiet]
+
     def notices(self, log: EventLog) -> list[str]:
-        """Sentences that say which days were left out and which are outages."""
+        """Sentences that say which days were left out and which are unusually quiet."""
         lines = [
             f"Left out {spell_days(log, days['day'].to_list())}: {reason}."
             for (reason,), days in self.left_out.group_by("reason", maintain_order=True)
         ]
-        if self.outages:
-            lines.append(f"Almost no events on {spell_days(log, list(self.outages))}: treated as a logging outage.")
-        return lines
+        return lines + quiet_notices(log, self.quiet, self.last_day)
+
+
+def quiet_notices(log: EventLog, quiet: Quiet, last_day: int) -> list[str]:
+    """Sentences on the unusually quiet days, and on a dip that is still going on at `last_day`."""
+    if not quiet:
+        return []
+    days = [day for day, _ in quiet]
+    lines = [f"Unusually quiet on {spell_days(log, days)}: an absence then counts for less."]
+    if days[-1] == last_day:
+        lines.append(
+            f"The dip is still going on at {spell_days(log, [last_day])}. Forecasts take it that users will come "
+            "back, and follow the lower level if it lasts beyond a week."
+        )
+    return lines
 
 
 def count_days(log: EventLog) -> pl.DataFrame:
-    """For each day with rows: active `users`, `rows`, and the `first` and `last` wall-clock time."""
+    """For each day with rows: active `users`, `rows`, and the `last` wall-clock time."""
     return (
         log.events.lazy()
         .select("user", "active", log.day, pl.col("time").dt.replace_time_zone(None))
@@ -77,7 +93,6 @@ def count_days(log: EventLog) -> pl.DataFrame:
         .agg(
             users=pl.col("user").filter("active").n_unique().cast(pl.Int64),
             rows=pl.len().cast(pl.Int64),
-            first=pl.col("time").min(),
             last=pl.col("time").max(),
         )
         .sort("day")
@@ -87,7 +102,7 @@ def count_days(log: EventLog) -> pl.DataFrame:
 
 def add_counts(counts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """`count_days` of a whole log, from that of its partitions."""
-    return pl.concat(counts).group_by("day").agg(pl.sum("users", "rows"), pl.min("first"), pl.max("last")).sort("day")
+    return pl.concat(counts).group_by("day").agg(pl.sum("users", "rows"), pl.max("last")).sort("day")
 
 
 def calendar_of(counts: pl.DataFrame, timestamps: bool, through: int | None = None) -> Calendar:
@@ -105,11 +120,12 @@ def calendar_of(counts: pl.DataFrame, timestamps: bool, through: int | None = No
         .with_columns(pl.col("users", "rows").fill_null(0))
     )
     users = daily["users"].to_numpy()
-    level, usual, outage = _usual(users)
+    turnout = Turnout(first, tuple(users.tolist()))
     full = complete = len(users)
     if through is None:
-        full = complete = _before_thin_tail(users, level, usual)
-        if timestamps and not _finished(daily.slice(full - 1, 2), usual[full - 1]):
+        weights, expected = turnout.judge()
+        full = complete = _before_thin_tail(users, weights, expected)
+        if timestamps and not _finished(daily, full - 1, weights):
             complete -= 1
 
     day = pl.col("day")
@@ -120,17 +136,17 @@ def calendar_of(counts: pl.DataFrame, timestamps: bool, through: int | None = No
         last_day=first + complete - 1,
         daily=daily.select("day", "users", "rows").head(complete),
         left_out=left_out.select("day", "users", "rows", reason=reason.otherwise(pl.lit(UNFINISHED))),
-        outages=tuple((first + np.flatnonzero(outage[:complete])).tolist()),
-        usual_users=float(level[full - 1]),
+        quiet=turnout.until(first + complete - 1).quiet(),
+        usual_users=_level(users[:full]),
     )
 
 
 def spell_days(log: EventLog, days: list[int], most: int = 4) -> str:
-    """Sorted days as text, with runs joined: "2024-03-01 to 2024-03-03, 2024-03-09"."""
+    """Sorted days as text, with runs joined: "2024-03-01 to 2024-03-03, 2024-03-09". Of many, the latest."""
     runs = [[day for _, day in run] for _, run in groupby(enumerate(days), lambda pair: pair[1] - pair[0])]
-    text = ", ".join(" to ".join(str(log.day_label(day)) for day in sorted({run[0], run[-1]})) for run in runs[:most])
-    rest = sum(map(len, runs[most:]))
-    return ("day " if log.clock == "day" else "") + text + (f" and {rest:,} more days" if rest else "")
+    text = ", ".join(" to ".join(str(log.day_label(day)) for day in sorted({run[0], run[-1]})) for run in runs[-most:])
+    rest = sum(map(len, runs[:-most]))
+    return ("day " if log.clock == "day" else "") + text + (f" and {rest:,} earlier days" if rest else "")
 
 
 def _span(days: Counts, users: Counts) -> tuple[int, int]:
@@ -148,43 +164,37 @@ def _span(days: Counts, users: Counts) -> tuple[int, int]:
     )
 
 
-def _usual(users: Counts) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.bool_]]:
-    """For each day: the level of the fortnight before, the number to expect on it, and whether it is an outage.
-
-    The number to expect is no more than that weekday's own, or the weekends of an office tool would be outages.
-    """
-    counts = users.tolist()
-    level, usual, silent = np.zeros(len(counts)), np.zeros(len(counts)), np.zeros(len(counts), bool)
-    recent: deque[int] = deque(maxlen=14)
-    weekdays: list[deque[int]] = [deque(maxlen=4) for _ in range(7)]
-    for day, count in enumerate(counts):
-        level[day] = median(recent or [count])
-        usual[day] = min(level[day], median(weekdays[day % 7] or counts[day + 7 : day + 22 : 7] or [level[day]]))
-        # A fortnight at a lower level that is well above nothing is the new normal.
-        settled = day >= 14 and silent[day - 14] and min(counts[day - 14 : day + 1]) > usual[day] / 100
-        silent[day] = usual[day] >= _SEVERAL and count < usual[day] * _OUTAGE_SHARE and not settled
-        if not silent[day]:
-            recent.append(count)
-            weekdays[day % 7].append(count)
-    return level, usual, silent & (usual >= LARGE)
+def _level(users: Counts) -> float:
+    """The users on a usual day of the last fortnight that had any."""
+    return float(np.median(users[users > 0][-14:])) if users.any() else 0.0
 
 
-def _before_thin_tail(users: Counts, level: NDArray[np.float64], usual: NDArray[np.float64]) -> int:
+def _before_thin_tail(users: Counts, weights: Floats, expected: Floats) -> int:
     """How many days come before the trailing ones that are too thin to be complete."""
-    thin = (users < usual / 2) | (users == 0)
-    tail = np.logical_and.accumulate(thin[::-1])[::-1]
-    # In a small population a thin day can be chance, so there the tail starts only at an empty one.
-    telling = tail & (usual >= _SEVERAL) & ((level >= LARGE) | (users == 0))
-    return int(telling.argmax()) if telling.any() else len(users)
+    end = len(users)
+    busy = np.flatnonzero(users > np.maximum(3, expected / 50))
+    if len(busy) and _level(users[: busy[-1] + 1]) >= _SEVERAL:
+        # An office's weekend is as thin as stray rows are, but it was expected to be.
+        missing = (users < expected / 2) & (expected >= _SEVERAL) & (np.arange(end) > busy[-1])
+        end = int(np.flatnonzero(users[: missing.argmax()])[-1]) + 1 if missing.any() else end
+    dip = int(np.logical_and.accumulate(weights[:end][::-1] < 1).sum())
+    thin = np.logical_and.accumulate(((weights < 1) & (users < expected / 2))[:end][::-1])
+    # The last day of a longer dip is no less complete than the others, unless it is far thinner still.
+    if dip > _LOADING_DAYS:
+        return end - int(weights[end - 1] < weights[end - 3 : end - 1].min() / 2)
+    return end - int(thin.sum())
 
 
-def _finished(days: pl.DataFrame, usual: float) -> bool:
-    """Whether the log runs to the end of the first of `days`. The second, if any, is the thin day after it."""
-    last = days["last"][0]
-    if last is not None and last.time() >= _LAST_MINUTES:
-        return True
-    if days.height == 1 or not days["rows"][1]:
-        return False
+def _finished(daily: pl.DataFrame, day: int, weights: Floats) -> bool:
+    """Whether the log runs to the end of the `day`-th day, going by the hours at which its other days closed."""
     # The next day proves that this one ended, unless it is only a stray row or two.
-    follows_on = last is None or days["first"][1] - last <= dt.timedelta(hours=3)
-    return bool(follows_on or days["users"][1] > max(3, usual / 50))
+    if (daily["users"][day + 1 : day + 3] > max(3, daily["users"][day] / 50)).any() or daily["last"][day] is None:
+        return True
+    closing = (daily["last"].dt.time().to_physical() / 60e9).to_numpy()
+    known = np.flatnonzero(~np.isnan(closing[:day]) & (weights[:day] == 1))
+    alike = known[(day - known) % 7 == 0][-12:]
+    usual = closing[alike if len(alike) >= 4 else known[-28:]]
+    if len(usual) < 4:
+        return bool(closing[day] >= 24 * 60 - _LAST_MINUTES)
+    early, late = np.quantile(usual, [0.25, 0.75])
+    return bool(closing[day] >= max(early - 1.5 * (late - early), usual.min()) - _SLACK)

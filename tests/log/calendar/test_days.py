@@ -4,17 +4,21 @@ import polars as pl
 import pytest
 
 import habitcast
-from habitcast.log.calendar import STRAY, THIN, UNFINISHED, calendar_of, count_days
+from habitcast.log.calendar.days import STRAY, THIN, UNFINISHED, calendar_of, count_days
 
 START = dt.datetime(2024, 1, 1)  # a Monday
 FIRST = (START - dt.datetime(1970, 1, 1)).days
 LATE = 23.9
 
 
-def log_of(users, last_hour=LATE, extra=(), **options):
-    """`users[d]` users at noon on day d, one of them again at `last_hour`, and a row at each (day, hour) of `extra`."""
+def log_of(users, last_hour=LATE, extra=(), closing=LATE, **options):
+    """`users[d]` users at noon on day d, and a row at each (day, hour) of `extra`.
+
+    One user comes again at the hour of `closing`, or on the final day at `last_hour`.
+    """
+    hours = [closing] * (len(users) - 1) + [last_hour]
     rows = [(user, day, 12) for day, count in enumerate(users) for user in range(count)]
-    rows += [(0, day, last_hour) for day, count in enumerate(users) if count]
+    rows += [(0, day, hours[day]) for day, count in enumerate(users) if count]
     rows += [(0, day, hour) for day, hour in extra]
     table = [(f"u{user}", START + dt.timedelta(days=day, hours=hour)) for user, day, hour in rows]
     return habitcast.read(pl.DataFrame(table, schema=["user", "time"], orient="row"), **options)
@@ -33,13 +37,24 @@ def test_daily_users_and_empty_days():
     days = calendar(log_of([3, 0, 2, 4]))
     assert days.daily["users"].to_list() == [3, 0, 2, 4]
     assert days.empty_days == [FIRST + 1]
-    assert (days.days, days.outages, days.left_out.height) == (4, (), 0)
+    assert (days.days, days.quiet, days.left_out.height) == (4, (), 0)
 
 
-def test_a_final_day_without_a_late_event_is_left_out_and_named():
-    log = log_of([5] * 10, last_hour=23.8)
+def test_a_final_day_that_stops_early_is_left_out_and_named():
+    log = log_of([5] * 10, last_hour=22)
     assert span(log) == (0, 8)
     assert calendar(log).notices(log) == [f"Left out 2024-01-10: {UNFINISHED}."]
+
+
+@pytest.mark.parametrize(("last_hour", "last"), [(17, 9), (16.8, 9), (13, 8)])
+def test_a_shops_day_is_complete_at_its_own_closing_time(last_hour, last):
+    assert span(log_of([5] * 10, last_hour, closing=17)) == (0, last)
+
+
+def test_a_weekday_on_which_the_shop_closes_early():
+    late = [(day, 20) for day in range(36) if day % 7]
+    assert span(log_of([5] * 36, 14, late, closing=14)) == (0, 35)
+    assert span(log_of([5] * 37, 14, late, closing=14)) == (0, 35)
 
 
 def test_the_last_ten_minutes_are_those_of_the_zone():
@@ -57,9 +72,10 @@ def test_a_log_may_have_no_complete_day():
 
 
 @pytest.mark.parametrize(
-    ("users", "last"), [([120] * 20 + [55, 30], 19), ([120] * 20 + [65], 20), ([20] * 20 + [4], 20)]
+    ("users", "last"),
+    [([120] * 20 + [55, 30], 19), ([120] * 20 + [65], 20), ([20] * 20 + [2], 19), ([8] * 20 + [3], 20)],
 )
-def test_thin_trailing_days_are_incomplete_only_in_a_large_population(users, last):
+def test_thin_trailing_days_are_incomplete_unless_chance_explains_them(users, last):
     assert span(log_of(users)) == (0, last)
 
 
@@ -76,7 +92,7 @@ def test_stray_rows_neither_move_the_last_day_nor_stretch_the_calendar(users, la
     clean = log_of([users] * 20, last_hour)
     log = log_of([users] * 20, last_hour, extra=[(day, LATE) for day in strays])
     assert span(log) == span(clean)
-    assert calendar(log).outages == ()
+    assert calendar(log).quiet == ()
 
 
 def test_a_stray_row_on_the_next_day_does_not_complete_a_cut_day():
@@ -88,10 +104,10 @@ def test_one_users_row_years_back_is_a_stray():
     assert (days.first_day, days.left_out["reason"].to_list()) == (FIRST, [STRAY])
 
 
-@pytest.mark.parametrize("length", [1, 20])
+@pytest.mark.parametrize("length", [1, 20, 40])
 def test_outages(length):
     log = log_of([120] * 10 + [1] * length + [120] * 5)
-    assert calendar(log).outages == tuple(range(FIRST + 10, FIRST + 10 + length))
+    assert calendar(log).quiet == tuple((FIRST + 10 + day, 0) for day in range(length))
     assert "2024-01-11" in calendar(log).notices(log)[0]
 
 
@@ -101,13 +117,19 @@ def test_outages(length):
         ([150] * 5 + [3, 2]) * 4,
         [2000 // (day + 1) for day in range(20)],
         [1 + day * day for day in range(25)],
-        [20] * 10 + [0] + [20] * 10,
+        [4] * 10 + [0] * 5 + [4] * 10,
     ],
     ids=["office weekends", "fading cohort", "growth", "small population"],
 )
-def test_real_patterns_are_neither_outages_nor_incomplete(users):
+def test_real_patterns_are_neither_quiet_nor_incomplete(users):
     log = log_of(users)
-    assert (span(log), calendar(log).outages) == ((0, len(users) - 1), ())
+    assert (span(log), calendar(log).quiet) == ((0, len(users) - 1), ())
+
+
+def test_a_dip_that_is_still_going_on_is_kept_and_said():
+    log = log_of([120] * 20 + [30] * 4)
+    assert span(log) == (0, 23)
+    assert "still going on at 2024-01-24" in calendar(log).notices(log)[-1]
 
 
 def test_a_lasting_fall_becomes_the_usual_level():
@@ -118,4 +140,4 @@ def test_a_named_last_day_ignores_what_follows():
     days = calendar_of(
         count_days(log_of([120] * 10 + [0] + [120] * 5, last_hour=18)), timestamps=True, through=FIRST + 7
     )
-    assert (days.last_day, days.outages, days.left_out.height) == (FIRST + 7, (), 0)
+    assert (days.last_day, days.quiet, days.left_out.height) == (FIRST + 7, (), 0)
