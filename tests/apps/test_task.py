@@ -106,38 +106,3 @@ def test_too_many_apps_for_one_user_are_refused():
     log = pl.DataFrame({"time": [START] * 2001, "app": [f"page{n}" for n in range(2001)]})
     with pytest.raises(InputError, match="more than 2,000 different apps"):
         apps.predict(log)
-
-
-class Alphabetical:
-    """A researcher's own method."""
-
-    def fit(self, task, seed):
-        return self
-
-    def predict(self, block):
-        return np.broadcast_to(0.5 ** (block.app[:, None] + 1), block.candidates.shape)
-
-
-def test_a_method_can_be_any_class():
-    evaluation = apps.evaluate(typed(u="c b a c b a c b a c"), methods=[Alphabetical(), "mru"])
-    assert evaluation.ranks["app", "Alphabetical", "mru"].rows() == [("a", 1, 3), ("c", 3, 3)]
-    # Each of the two queries preloads a (0.5) and b (0.25) at a threshold of 0.2, and one of the four is used.
-    at = evaluation.preloading.filter(method="Alphabetical", threshold=0.2)
-    assert at["preloaded", "wasted"].row(0) == (50, 75)
-    assert evaluation.scores["calibration_error"][0] == 0
-
-
-def test_slices_count_their_own_targets():
-    log = typed(u="a b a b " * 4 + "a a screen_on: b new")
-    slices = apps.evaluate(log, methods="mru").slices
-    assert slices["slice", "targets", "top1"].rows() == [
-        ("non-repeat", 3, 0),
-        ("first after screen-on", 1, 0),
-        ("unseen app", 1, 0),
-    ]
-
-
-def test_seeds_give_a_spread_and_users_an_interval():
-    scores = apps.evaluate(lifelike(), methods=["habit", "mfu"], seeds=3, settings={"start": "scratch"}).scores
-    assert scores["top1_sd"][0] > 0 == pytest.approx(scores["top1_sd"][1])
-    assert ((scores["top1_low"] < scores["top1"]) & (scores["top1"] < scores["top1_high"])).all()

@@ -1,52 +1,63 @@
 """A next-app model with what it remembers of its training log."""
 
-import hashlib
 import io
-from collections.abc import Iterable
 from dataclasses import asdict, dataclass, is_dataclass
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import numpy as np
 import polars as pl
 
 from habitcast.apps.data.inputs import Ints
 from habitcast.apps.data.timeline import Timeline
+from habitcast.apps.learned import NOBODY, learned_from
 from habitcast.apps.methods import METHODS
 from habitcast.apps.methods.protocol import Forecaster, Method, Savable
 from habitcast.apps.methods.rules import FittedRule, Rule
 from habitcast.apps.methods.runtime import BUILT_IN, GRAPH, OnnxNetwork
+from habitcast.core.display.summaries import Summarised
 from habitcast.core.errors import InputError
 from habitcast.core.storage import folder
 from habitcast.core.storage.atomic import PathLike
+from habitcast.log.options import ReadOptions, Source, TableSource, Time
 
 LEARNED = "learned.npy"
-_NOTHING = np.zeros((0, 2), np.int64)
 
 
-@dataclass(frozen=True, eq=False)
-class Model:
-    """What `train` returns and a model folder holds. `predict` and `evaluate` take either as `model`."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Model(Summarised):
+    """What `train` returns and a model folder holds. `predict`, `evaluate`, `export` and `Ranker` take either.
+
+    Attributes:
+        forecaster: The fitted method.
+        manifest: Its `method`, `settings`, `reading`, `merge_repeats` and `trained_until`.
+        learned: For each training user, a hash of their id and the times of their last and first training row.
+
+    >>> import habitcast
+    >>> log = habitcast.simulate(users=2, days=5)
+    >>> model = habitcast.apps.train(log, method="markov")
+    >>> model.predict(log, top=1)["user"].to_list()
+    ['u1', 'u2']
+    """
 
     forecaster: Forecaster
-    #: The manifest's `method`, `settings`, `reading`, `merge_repeats` and `trained_until`.
     manifest: dict[str, Any]
-    #: [users, 2]: a hash of each training user's id, and the time of their last training row.
     learned: Ints
 
     @classmethod
     def of(cls, forecaster: Forecaster, name: str, method: Method, timeline: Timeline | None, **facts: Any) -> Self:
         """Record that `forecaster` was fitted by `method`, on `timeline` if it learned from one."""
         settings: dict[str, Any] = asdict(method) if is_dataclass(method) and not isinstance(method, type) else {}
-        learned, until = _NOTHING, None
-        if timeline is not None:
-            ends = timeline.rows.group_by("user", maintain_order=True).agg(pl.col("time").max())
-            learned = np.stack([_hashes(timeline.users.gather(ends["user"])), ends["time"].to_numpy()], axis=1)
-            until = f"{np.datetime64(int(learned[:, 1].max()), 'ms')}Z"
+        learned = NOBODY if timeline is None else learned_from(timeline)
+        until = f"{np.datetime64(int(learned[:, 1].max()), 'ms')}Z" if len(learned) else None
         return cls(forecaster, {"method": name, "settings": settings, "trained_until": until, **facts}, learned)
 
     @classmethod
     def load(cls, model: "PathLike | Model | None") -> "Model":
-        """A model folder, or the built-in weights for `None`."""
+        """Open a model.
+
+        Args:
+            model: A model folder, or `None` for the built-in weights. A `Model` is returned as it is.
+        """
         if isinstance(model, Model):
             return model
         return cls._restore(folder.load(BUILT_IN if model is None else model, "apps"))
@@ -61,16 +72,31 @@ class Model:
         assert isinstance(rule, Rule)
         return cls(FittedRule(rule, **facts["rule"]), facts, learned)
 
+    def predict(
+        self,
+        log: Source,
+        *,
+        at: Time | TableSource | None = None,
+        top: int = 5,
+        out: PathLike | None = None,
+        **options: Unpack[ReadOptions],
+    ) -> pl.DataFrame:
+        """Rank each user's next app with this model. The arguments and the result are those of `apps.predict`."""
+        from habitcast.apps.prediction import predict
+
+        return predict(log, model=self, at=at, top=top, out=out, **options)
+
     def save(self, out: PathLike) -> None:
-        """Write the model folder, whole or not at all."""
-        saved = self._contents()
+        """Write the model folder, whole or not at all.
+
+        Args:
+            out: A folder that is new, is empty or holds an earlier model.
+        """
+        saved = self.contents()
         folder.save(out, "apps", saved.manifest, saved.files)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Spark sends a model to its executors as the contents of its folder, so they need no PyTorch.
-        return self._restore, (self._contents(),)
-
-    def _contents(self) -> folder.Contents:
+    def contents(self) -> folder.Contents:
+        """The manifest and the files, as the model's folder has them."""
         if not isinstance(self.forecaster, Savable):
             raise InputError(f"A model of `{self.manifest['method']}` cannot be saved, as it has no `contents` method.")
         facts, files = self.forecaster.contents()
@@ -78,12 +104,12 @@ class Model:
         np.save(learned, self.learned, allow_pickle=False)
         return folder.Contents({**self.manifest, **facts}, {**files, LEARNED: learned.getvalue()})
 
-    def learned_until(self, users: pl.Series) -> Ints:
-        """For each of the ids, the time in milliseconds up to which the model has seen that user's rows."""
-        learned = pl.DataFrame(self.learned, ["key", "end"], orient="row").unique("key", keep="last")
-        never = np.iinfo(np.int64).min
-        return pl.Series(_hashes(users)).replace_strict(*learned, default=never, return_dtype=pl.Int64).to_numpy()
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Spark sends a model to its executors as the contents of its folder, so they need no PyTorch.
+        return self._restore, (self.contents(),)
 
-
-def _hashes(users: Iterable[str]) -> Ints:
-    return np.frombuffer(b"".join(hashlib.blake2b(user.encode(), digest_size=8).digest() for user in users), "<i8")
+    def _summary(self) -> tuple[str, None]:
+        text = f"Next-app model `{self.manifest.get('method')}`"
+        if until := self.manifest.get("trained_until"):
+            text += f", trained on {len(self.learned):,} users' rows up to {until}"
+        return text + (", with repeats merged" if self.manifest.get("merge_repeats") else ""), None

@@ -1,7 +1,8 @@
 """`apps predict`."""
 
 from collections import Counter
-from typing import Any, Unpack
+from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 import polars as pl
@@ -10,15 +11,16 @@ from habitcast.apps.data.blocks import Block
 from habitcast.apps.data.inputs import Floats, ranked
 from habitcast.apps.data.queries import Queries
 from habitcast.apps.data.timeline import Timeline
+from habitcast.apps.learned import NOBODY, learned_until
 from habitcast.apps.methods.protocol import Forecaster
 from habitcast.apps.methods.scoring import score
 from habitcast.apps.model import Model
 from habitcast.apps.reading import open_partitioned
 from habitcast.core.display.progress import notice
-from habitcast.core.errors import InputError
+from habitcast.core.settings import whole_number
 from habitcast.core.storage.atomic import PathLike
-from habitcast.log.events import EventLog
-from habitcast.log.options import ReadOptions, Source
+from habitcast.log.events import EventLog, ids_as_given
+from habitcast.log.options import ReadOptions, Source, TableSource, Time
 from habitcast.log.output import check_table_output, write_table
 from habitcast.log.partitions.storage import Partitions
 from habitcast.log.side import read_moments
@@ -31,15 +33,28 @@ def predict(
     log: Source,
     *,
     model: PathLike | Model | None = None,
-    at: Any = None,
+    at: Time | TableSource | None = None,
     top: int = 5,
     out: PathLike | None = None,
     **options: Unpack[ReadOptions],
 ) -> pl.DataFrame:
-    """Each user's `top` apps, as `user, rank, app, probability`. Without `model`, the built-in weights are used.
+    """Rank each user's next app.
 
-    `at` is the time of the launch, or a table of `user, time`, which adds a `time` column to the result. Rows up to
-    and including that time are history. Without it, the question is what comes next, whenever that is.
+    Args:
+        log: A path, a URL or a table.
+        model: A trained model or its folder. By default, the built-in weights.
+        at: The time of the launch, or a table of `user, time`. Rows up to and including that time are history.
+            Without it, the question is what comes next, whenever that is.
+        top: How many apps to give for each user.
+        out: A CSV or Parquet file to write the result to as well.
+        **options: How to read the log. See `ReadOptions`.
+
+    Returns:
+        `user, rank, app, probability`, and `time` where `at` is a table.
+
+    >>> times = [f"2026-03-02 09:{minute:02}" for minute in range(30)]
+    >>> predict({"user": [7] * 30, "time": times, "app": ["mail", "maps", "chat"] * 10}, top=1)["app"].item()
+    'mail'
     """
     if out is not None:
         check_table_output(out, log, at, model)
@@ -52,12 +67,13 @@ def predict(
 
 
 def rankings(
-    source: Source, model: PathLike | Model | None, at: Any, top: int, options: ReadOptions
+    source: Source, model: PathLike | Model | None, at: Time | TableSource | None, top: int, options: ReadOptions
 ) -> Partitions[pl.DataFrame]:
     """`predict` for each partition of the log. Where `at` is a table, `REQUEST` has the number of its row."""
-    if top < 1:
-        raise InputError(f"--top must be at least 1, not {top}.")
-    trained = Model.load(model)
+    top, trained = whole_number(top, "--top"), Model.load(model)
+    if model is None:
+        # The ids that the shipped weights learned from are of other people than this log's.
+        trained = replace(trained, learned=NOBODY)
     log = open_partitioned(source, options, trained)
     moments = None if at is None else read_moments(at, log.against(at))
     table, moment = (moments.with_row_index(REQUEST), None) if isinstance(moments, pl.DataFrame) else (None, moments)
@@ -84,12 +100,12 @@ def _rank(trained: Model, log: EventLog, table: pl.DataFrame | None, top: int) -
         asked = table.height
         table = table.with_columns(pl.col("user").cast(log.events.schema["user"], strict=False)).drop_nulls("user")
         queries = Queries.at(timeline, table["user"].to_physical().to_numpy().astype(np.int64), table["time"])
-    early = int((queries.time < trained.learned_until(timeline.users)[queries.user]).sum())
+    early = int((queries.time < learned_until(trained.learned, timeline)[queries.user]).sum())
     found = top_apps(trained.forecaster, timeline, queries, top)
     result = pl.DataFrame([timeline.users.gather(queries.user[found["query"].to_numpy()]), *found.drop("query")])
     if table is not None and REQUEST in table.columns:
         result = result.hstack(table.select("time", REQUEST)[found["query"]])
-    return result, Counter(asked=asked, answered=found["query"].n_unique(), early=early)
+    return ids_as_given(result, log.reading), Counter(asked=asked, answered=found["query"].n_unique(), early=early)
 
 
 def top_apps(forecaster: Forecaster, timeline: Timeline, queries: Queries, top: int) -> pl.DataFrame:

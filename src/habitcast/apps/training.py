@@ -1,6 +1,6 @@
 """`apps train`."""
 
-from typing import Any, Unpack
+from typing import Unpack
 
 import polars as pl
 
@@ -11,11 +11,11 @@ from habitcast.apps.methods.protocol import Method
 from habitcast.apps.model import Model
 from habitcast.apps.reading import milliseconds, open_partitioned
 from habitcast.core.errors import InputError
-from habitcast.core.settings import Settings
+from habitcast.core.settings import Settings, whole_number
 from habitcast.core.storage import folder
 from habitcast.core.storage.atomic import PathLike
 from habitcast.log.events import EventLog
-from habitcast.log.options import ReadOptions, Source
+from habitcast.log.options import ReadOptions, Source, Time
 from habitcast.log.output import check_output
 from habitcast.log.partitions.logs import PartitionedLog
 
@@ -28,13 +28,32 @@ def train(
     *,
     method: str | Method = METHODS.default,
     out: PathLike | None = None,
-    until: Any = None,
+    until: Time | None = None,
     merge_repeats: bool = False,
     settings: Settings | None = None,
     seed: int = 0,
     **options: Unpack[ReadOptions],
 ) -> Model:
-    """Fit `method` on the log, or on its rows up to and including `until`, and save it in the folder `out`."""
+    """Fit a next-app method on a log.
+
+    Args:
+        log: A path, a URL or a table.
+        method: A method's name, or a method of your own.
+        out: A folder to save the model in.
+        until: Learn only from the rows up to and including this time.
+        merge_repeats: Count launches of one app in a row as one. The model remembers this.
+        settings: The method's settings by name, such as `{"epochs": 2}`.
+        seed: The random seed.
+        **options: How to read the log, which the model remembers too. See `ReadOptions`.
+
+    Returns:
+        The model, which `predict`, `evaluate`, `export` and `Ranker` take.
+
+    >>> import habitcast
+    >>> train(habitcast.simulate(users=2, days=5), method="frecency", settings={"rate": 0.1}).manifest["settings"]
+    {'rate': 0.1}
+    """
+    seed = whole_number(seed, "--seed", low=0)
     name, fitter = METHODS.one(method, settings)
     if out is not None:
         if name in METHODS.entries and not METHODS.entries[name].saves:
@@ -54,8 +73,8 @@ def train(
     return trained
 
 
-def _known(log: PartitionedLog, until: Any, seed: int) -> EventLog:
+def _known(log: PartitionedLog, until: Time | None, seed: int) -> EventLog:
     if until is None:
         return log.sample(TRAINING_ROWS, seed)
-    last = milliseconds(until, log.against(until), "--until")
+    last = milliseconds(until, log, "--until")
     return log.sample(TRAINING_ROWS, seed, pl.col("time").dt.epoch("ms") <= last)

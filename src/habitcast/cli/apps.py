@@ -10,6 +10,8 @@ from habitcast.cli import options
 from habitcast.cli.printing import show_json, show_table
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from habitcast.apps.evaluation.results import Evaluation
 
 METHOD = click.Choice(list(METHODS.entries))
@@ -67,29 +69,55 @@ def train(**arguments: Any) -> None:
 @click.option("--method", "methods", type=METHOD, multiple=True, help="Repeatable.")
 @_model
 @testing
-@click.option("--details", is_flag=True, help="Also print slices, app frequencies and preloading.")
+@click.option("--as-of", metavar="DAY|TABLE", help="Cut the log after this day, or after each user's day in a table.")
+@click.option("--sample", type=int, metavar="LAUNCHES", help="Use random users who have about so many launches.")
+@click.option("--top", type=int, multiple=True, metavar="K", help="Also report top-K and a row of K (repeatable).")
+@click.option("--budget", type=int, multiple=True, metavar="APPS", help="Room for preloading.  [default: 3, 5 and 8]")
+@click.option("--details", is_flag=True, help="Also print slices, app frequencies, differences, rows and preloading.")
 @click.option("--out", metavar="FILE", help="Write each target's rank under each method.")
 @options.as_json
 @fitting
 @options.log
 def evaluate(as_json: bool, details: bool, **arguments: Any) -> None:
-    """Backtest methods on LOG: by default `habit` and the five rules."""
+    """Backtest methods on LOG: by default `habit`, `personal` and the five rules."""
     evaluation = habitcast.apps.evaluate(**options.on_device(arguments))
     if as_json:
         show_json(evaluation.to_dict())
         return
     show_evaluation(evaluation)
-    for table in (evaluation.slices, evaluation.by("frequency"), evaluation.preloading) if details else ():
-        click.echo()
-        show_table(table)
+    if details:
+        _show_under("Accuracy by kind of target", evaluation.slices)
+        _show_under("Accuracy by log2 of the app's share of training launches", evaluation.by("frequency"))
+        if len(evaluation.outcomes) > 1:
+            _show_under("Leads in points of top-1, with 95% intervals", evaluation.differences)
+        _show_under("Percent of launches in a steady row, and slots moved a launch", evaluation.row)
+    if details or arguments["budget"]:
+        _show_under("Percent of cold starts, and apps loaded a launch", evaluation.preloading)
 
 
 def show_evaluation(evaluation: "Evaluation") -> None:
-    """The main table."""
+    """The main table, and how sure it is that the best method beats the best rule."""
     click.echo(f"Percent of {evaluation.targets.height:,} test launches whose app was ranked in the top 1, 3 and 5")
-    scores = evaluation.scores
-    spread = ["top1_sd", "top3_sd", "top5_sd"] if scores["top1_sd"].count() else []
-    show_table(scores.select("method", "top1", "top3", "top5", *spread, "mrr", "train_seconds", "predict_seconds"))
+    scores, headline = evaluation.scores, evaluation.headline
+    spread = [f"top{top}_sd" for top in evaluation.tops] if scores["top1_sd"].count() else []
+    show_table(headline.hstack(scores.select(*spread, "train_seconds", "predict_seconds")))
+    if "top1_no_resumes" in headline.columns:
+        click.echo("top1_no_resumes leaves out the launches at which the last app merely came back at unlock.")
+    names = scores.sort("top1", descending=True, maintain_order=True)["method"].to_list()
+    if len(names) > 1:
+        method = next((name for name in names if name not in METHODS.rules), names[0])
+        names.remove(method)
+        other = next((name for name in names if name in METHODS.rules), names[0])
+        lead, low, high = evaluation.difference(method, other)
+        bounds = (
+            "" if low is None else f" (95% interval {low:+.2f} to {high:+.2f}, by resampling {evaluation.resampled})"
+        )
+        click.echo(f"{method} against {other}: {lead:+.2f} points of top-1{bounds}.")
+
+
+def _show_under(title: str, table: "pl.DataFrame") -> None:
+    click.echo(f"\n{title}")
+    show_table(table)
 
 
 @apps.command()

@@ -1,22 +1,17 @@
 """The next-app backtest, and one user's day out of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from habitcast.apps.data.queries import Queries
-from habitcast.apps.data.task import Split
-from habitcast.apps.data.timeline import Timeline
-from habitcast.apps.evaluation.backtest import backtest
+from habitcast.apps.evaluation.backtest import evaluate
 from habitcast.apps.evaluation.results import Evaluation
 from habitcast.apps.methods import METHODS
-from habitcast.apps.prediction import top_apps
 from habitcast.core import kinds
 from habitcast.core.errors import InputError
 from habitcast.log.events import EventLog
-from habitcast.log.side import read_days
 from habitcast.retention.data.preparing import AsOf
 
 #: The shipped weights need no PyTorch, so a log gives the same report on every install.
@@ -41,8 +36,7 @@ class NextApp:
     @classmethod
     def of(cls, log: EventLog, as_of: AsOf, seed: int) -> Self:
         """Test on the last fifth of each user's launches up to the as-of day."""
-        events = _until(log, as_of)
-        launches = events.select("user", "event", "app").filter(
+        launches = log.events.select("event", "app").filter(
             pl.col("event").cast(pl.String) == kinds.LAUNCH, pl.col("app").is_not_null()
         )
         if (apps := launches["app"].n_unique()) < 2:
@@ -51,18 +45,13 @@ class NextApp:
                 if apps
                 else "No launch names an app. If the log has a column of apps, name it with --app."
             )
-        counts = launches.group_by("user").len().sort("user").sample(fraction=1, shuffle=True, seed=seed)
-        chosen = counts.filter(pl.col("len").cum_sum() - pl.col("len") < MOST_LAUNCHES)["user"]
-        log = replace(log, events=events.filter(pl.col("user").is_in(chosen.implode())))
-        timeline = Timeline.of(log)
-        split = Split.by_share(timeline)
-        if len(split.test) < _FEWEST_TARGETS:
+        evaluation = evaluate(log, methods=[METHOD, *METHODS.rules], as_of=as_of, sample=MOST_LAUNCHES, seed=seed)
+        if evaluation.targets.height < _FEWEST_TARGETS:
             raise InputError(
                 f"The log is too short: a backtest needs {_FEWEST_TARGETS} launches to test on, "
-                f"and the last fifth of each user's comes to {len(split.test)}."
+                f"and the last fifth of each user's comes to {evaluation.targets.height}."
             )
-        evaluation = backtest(log, timeline, split, METHODS.resolve([METHOD, *METHODS.rules]))
-        return cls(evaluation, len(chosen), counts.height, _typical_day(evaluation, timeline, split))
+        return cls(evaluation, evaluation.users, evaluation.of_users, _typical_day(evaluation))
 
     @property
     def best_rule(self) -> str:
@@ -71,18 +60,7 @@ class NextApp:
         return str(rules.sort("top3", descending=True, maintain_order=True)["method"][0])
 
 
-def _until(log: EventLog, as_of: AsOf) -> pl.DataFrame:
-    if as_of is None:
-        return log.events
-    last = read_days(as_of, log)
-    if not isinstance(last, pl.DataFrame):
-        return log.events.filter(log.day <= last)
-    # As in the retention task, a user whom the table leaves out is cut at its earliest day.
-    days = log.users.replace_strict(last.unique()["user"], last.unique()["day"], default=last["day"].min())
-    return log.events.filter(log.day <= days.gather(log.events["user"].to_physical()))
-
-
-def _typical_day(evaluation: Evaluation, timeline: Timeline, split: Split) -> pl.DataFrame:
+def _typical_day(evaluation: Evaluation) -> pl.DataFrame:
     """Of the busy days, the one whose accuracy is nearest the whole backtest's, so that it flatters nothing."""
     outcome = evaluation.outcomes[METHOD][0]
     launches = evaluation.ranks.select("user", "time", "app", rank=METHOD).with_row_index()
@@ -97,10 +75,6 @@ def _typical_day(evaluation: Evaluation, timeline: Timeline, split: Split) -> pl
         )
     )
     index = days["index"][0].to_numpy().astype(np.int64)
-    guesses = (
-        top_apps(outcome.forecaster, timeline, Queries.before(timeline, split.test[index]), _GUESSES)
-        .group_by("query")
-        .agg(guesses="app", chances="probability")
+    return (
+        launches.filter(pl.col("index").is_in(index)).drop("index").hstack(evaluation.guesses(METHOD, index, _GUESSES))
     )
-    shown = launches.filter(pl.col("index").is_in(index)).drop("index").with_columns(query=pl.int_range(pl.len()))
-    return shown.join(guesses, "query", "left", maintain_order="left").drop("query")

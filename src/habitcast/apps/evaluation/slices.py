@@ -3,14 +3,15 @@
 import numpy as np
 import polars as pl
 
-from habitcast.apps.data.inputs import APP, MINUTE_MS, NONE, SCREEN_ON, TIME
-from habitcast.apps.data.task import Split
+from habitcast.apps.data.inputs import MINUTE_MS, NONE, SCREEN_ON, TIME, Ints
 from habitcast.apps.data.timeline import Timeline
-from habitcast.log.events import EventLog
 
 _PAUSE_MS = 15 * MINUTE_MS
 
+#: The app that was open when the screen went off comes back at unlock, which needs no forecast.
+RESUME = pl.col("repeat") & pl.col("after_screen_on")
 SLICES = {
+    "not a resume": ~RESUME,
     "non-repeat": ~pl.col("repeat"),
     "first after screen-on": pl.col("after_screen_on"),
     "first after a pause": pl.col("after_pause"),
@@ -19,23 +20,27 @@ SLICES = {
 }
 
 
-def describe_targets(log: EventLog, timeline: Timeline, split: Split) -> pl.DataFrame:
-    """One row for each test target. `frequency` is floor(log2) of its app's share of training launches (Eq. 9)."""
-    user, app = timeline.launched("user")[split.test], timeline.launched("app")[split.test]
-    launch = timeline.launches[split.test]
-    before = timeline.launches[np.where(split.test > timeline.first_launch[user], split.test - 1, NONE)]
-    counts = np.bincount(split.task.timeline.launched("app"), minlength=len(timeline.apps))
-    share = pl.Series(counts[app] / max(counts.sum(), 1)).replace(0, None)
-    time = pl.Series(launch[:, TIME]).cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(log.timezone)
+def describe_targets(timeline: Timeline, targets: Ints, timezone: str) -> pl.DataFrame:
+    """One row for each of the launches `targets`, with its `app` as a number."""
+    user, app = timeline.launched("user")[targets], timeline.launched("app")
+    earlier = np.where(targets > timeline.first_launch[user], targets - 1, NONE)
+    launch, before = timeline.launches[targets], timeline.launches[earlier]
+    time = pl.Series(launch[:, TIME]).cast(pl.Datetime("ms", "UTC")).dt.convert_time_zone(timezone)
     return pl.DataFrame(
         {
             "user": timeline.users.gather(user),
             "time": time.dt.cast_time_unit("us"),
-            "app": timeline.apps.gather(app),
+            "app": app[targets],
             "hour": time.dt.hour(),
-            "frequency": (share.log(2) + 1e-9).floor().cast(pl.Int8),
-            "repeat": launch[:, APP] == before[:, APP],
+            "repeat": (earlier != NONE) & (app[targets] == app[earlier]),
             "after_screen_on": launch[:, SCREEN_ON] != before[:, SCREEN_ON],
             "after_pause": launch[:, TIME] - before[:, TIME] > _PAUSE_MS,
         }
     )
+
+
+def with_frequency(targets: pl.DataFrame, apps: pl.Series, counts: Ints) -> pl.DataFrame:
+    """Name each app, and add `frequency`: floor(log2) of its share of the training launches `counts` (Eq. 9)."""
+    share = pl.Series(counts / max(counts.sum(), 1)).replace(0, None)
+    frequency = (share.log(2) + 1e-9).floor().cast(pl.Int8).gather(targets["app"]).alias("frequency")
+    return targets.with_columns(apps.gather(targets["app"])).insert_column(4, frequency)

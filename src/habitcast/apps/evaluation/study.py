@@ -5,15 +5,17 @@ from typing import Any, Unpack
 
 import polars as pl
 
-from habitcast.apps.evaluation.backtest import Moment, SplitKind, backtest, split_log
+from habitcast.apps.evaluation.backtest import backtest, seed_range, without_leaks
 from habitcast.apps.evaluation.presets import PRESETS, Findings, Preset, varying
+from habitcast.apps.evaluation.results import Evaluation
+from habitcast.apps.evaluation.trial import Moment, SplitKind, Trial
 from habitcast.apps.methods import METHODS
 from habitcast.apps.methods.protocol import Method
-from habitcast.apps.reading import open_log
+from habitcast.apps.reading import open_partitioned
 from habitcast.core.errors import InputError
 from habitcast.core.settings import Settings, configure
 from habitcast.core.storage.atomic import PathLike
-from habitcast.log.options import ReadOptions, Source
+from habitcast.log.options import ReadOptions, Source, TableSource, Time
 from habitcast.log.output import check_table_output, write_table
 from habitcast.log.side import read_table
 from habitcast.log.values.columns import key, listing
@@ -25,9 +27,9 @@ def study(
     preset: str | None = None,
     vary: Mapping[str, Sequence[Any]] | None = None,
     method: str | Method = "ctr-rad",
-    categories: Source | None = None,
+    categories: TableSource | None = None,
     split: SplitKind = "time",
-    test_from: Any = None,
+    test_from: Time | None = None,
     moment: Moment = "launch",
     merge_repeats: bool = False,
     settings: Settings | None = None,
@@ -38,8 +40,28 @@ def study(
 ) -> pl.DataFrame:
     """Backtest `method` as `evaluate` would, once for each variant, and tabulate the results.
 
-    `vary` gives values to try for some settings, one setting at a time. A `preset` reruns a study of the CTR-RAD
-    paper: "hyperparameters", "ablation", "pairs", "cost" or "gains". The last can use a table of `app, category`.
+    Args:
+        log: A path, a URL or a table.
+        preset: A study of the CTR-RAD paper: "hyperparameters", "ablation", "pairs", "cost" or "gains".
+        vary: In place of a preset, values to try for some settings, one setting at a time.
+        method: The method to study.
+        categories: A table of `app, category`, for the preset "gains".
+        split: As for `evaluate`.
+        test_from: As for `evaluate`.
+        moment: As for `evaluate`.
+        merge_repeats: Count launches of one app in a row as one.
+        settings: Settings that all the variants share.
+        seed: The random seed.
+        seeds: Fit each variant so many times, with the seeds that follow `seed`.
+        out: A CSV or Parquet file for the table.
+        **options: How to read the log. See `ReadOptions`.
+
+    Returns:
+        One row for each variant, or for "gains", for each feature and group of apps.
+
+    >>> import habitcast
+    >>> study(habitcast.simulate(users=3, days=9), method="frecency", vary={"rate": [0.01, 0.1]})["value"].to_list()
+    ['0.01', '0.1']
     """
     plan = _plan(preset, vary)
     if categories is not None and preset != "gains":
@@ -53,14 +75,15 @@ def study(
         raise InputError(f"Cannot run this study with `{name}`. {error}") from None
     kinds = None if categories is None else _categories(categories)
 
-    events, timeline = open_log(log, options, merge_repeats)
-    parts = split_log(events, timeline, split, test_from, seed)
+    all_seeds = seed_range(seed, seeds)
+    trial = Trial.of(open_partitioned(log, options), split, test_from, merge_repeats, all_seeds[0])
     # Variants that come to the same settings are fitted once.
     names = [str(variants.index(variant)) for variant in variants]
-    methods = dict(zip(names, variants, strict=True))
-    evaluation = backtest(events, timeline, parts, methods, moment, range(seed, seed + seeds))
+    methods, _ = without_leaks(trial, dict(zip(names, variants, strict=True)), chosen=True)
+    task = trial.task(all_seeds[0])
+    evaluation = Evaluation(trial, backtest(trial, task, methods, moment, all_seeds), moment)
     labels = pl.DataFrame([label for label, _ in plan.variants]).with_columns(method=pl.Series(names))
-    table = plan.tabulate(Findings(labels, methods, parts.task, evaluation, kinds)).drop("method", strict=False)
+    table = plan.tabulate(Findings(labels, methods, task, evaluation, kinds)).drop("method", strict=False)
     if out is not None:
         write_table(table, out)
     return table
@@ -77,7 +100,7 @@ def _plan(preset: str | None, vary: Mapping[str, Sequence[Any]] | None) -> Prese
     return varying(vary or {})
 
 
-def _categories(source: Source) -> pl.DataFrame:
+def _categories(source: TableSource) -> pl.DataFrame:
     """`app, category`, with the last row for each app."""
     table = read_table(source)
     columns = {key(name): name for name in table.columns}

@@ -31,7 +31,7 @@ def test_train_predict_and_evaluate(cli, log, tmp_path):
     assert list(result["methods"]) == ["model", "mfu", "mru", "previous", "markov", "frecency"]
     assert result["targets"] == ranks.height
     assert result["methods"]["model"]["top3"] == pytest.approx(100 * (ranks["model"] <= 3).sum() / ranks.height)
-    assert "wasted" in cli("apps", "evaluate", log, "--method", "built-in", "--details").stdout
+    assert "cold_starts" in cli("apps", "evaluate", log, "--method", "built-in", "--details").stdout
 
 
 def test_at_cuts_the_log_and_includes_its_own_moment():
