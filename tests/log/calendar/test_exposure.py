@@ -6,7 +6,7 @@ from habitcast.log.calendar import Turnout
 OFFICE = [1, 1.1, 1.1, 1, 0.8, 0.05, 0.03]
 
 
-def weights(level, shares, after=1, weekdays=(1,) * 7, seed=0):
+def weights(level, shares, after=7, weekdays=(1,) * 7, seed=0):
     """The weights of 70 ordinary days, days with `shares` of the users, and ordinary days again."""
     expected = level * np.array([1] * 70 + list(shares) + [1] * after)
     users = np.random.default_rng(seed).poisson(expected * np.resize(weekdays, len(expected)))

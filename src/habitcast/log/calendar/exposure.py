@@ -29,6 +29,8 @@ _MILD = 0.8
 _BLANK = 0.05
 #: A day on which fewer users are expected says nothing: a handful may all stay away for reasons of their own.
 _FEWEST = 5
+#: Nor does a weekday with less than this share of the busiest one's users.
+_MINOR = 0.15
 #: In standard deviations: a dip up to the first is put down to chance, and from the second is taken at face value.
 _DOUBTED, _BELIEVED = 3.0, 4.0
 #: However steady a product has been, its days may differ by this share for ordinary reasons.
@@ -69,7 +71,9 @@ class Turnout:
         norm, day, settled = _Norm(users), 0, 0
         while day < len(users):
             expected[day] = norm.expect(day) * covered[day]
-            low = day >= settled and expected[day] >= _FEWEST and users[day] < norm.low * expected[day]
+            low = (
+                day >= settled and expected[day] >= norm.fewest and users[day] < _LOW * min(expected[day], norm.ceiling)
+            )
             usual = _stretch(users, covered, norm, day) if low else []
             came, end = users[day : day + len(usual)], day + len(usual)
             belief = _belief(came, usual, norm.spread) if usual else 0
@@ -112,12 +116,14 @@ class _Norm:
         self._trend, self._level, self._latest, self._days = 1.0, 0.0, 1.0, 0
 
     @property
-    def low(self) -> float:
-        """A dip starts with a day under this share of what was expected.
+    def fewest(self) -> float:
+        """A day on which fewer users are expected starts no dip."""
+        return max(_FEWEST, _MINOR * self._level)
 
-        A launch's crowd thins out for weeks, and that is no dip. So in the first weeks only a sudden fall is one.
-        """
-        return 0 if self._days < 3 else _LOW * (self._latest if self._days < _LASTING else 1)
+    @property
+    def ceiling(self) -> float:
+        """A launch's crowd thins out for weeks, and that is no dip. So at first a dip must fall from the day before."""
+        return 0 if self._days < 3 else self._latest if self._days < _LASTING else np.inf
 
     def expect(self, day: int) -> float:
         """The weekday's usual number, lowered if the last week was. It is never raised, as a rush does not last."""
@@ -127,7 +133,7 @@ class _Norm:
     def learn(self, day: int, users: float) -> None:
         """Take in an ordinary day."""
         self._measure(users, expected := self.expect(day))
-        self._latest = min(1, users / expected) if expected >= _FEWEST else self._latest
+        self._latest = users if expected >= max(_FEWEST, self._level / 2) else self._latest
         self._days += 1
         self._count(day, users)
         self._week.append((day % 7, users))
@@ -158,18 +164,22 @@ class _Norm:
 
 def _stretch(users: Sequence[int], covered: Sequence[float], norm: _Norm, first: int) -> list[float]:
     """The users expected on each day of the run of low days from `first`. One better day does not end the run."""
+    week = [norm.expect(first + ahead) for ahead in range(7)]
     usual: list[float] = []
-    length = better = 0
-    for day, whole in zip(range(first, len(users)), cycle([norm.expect(first + ahead) for ahead in range(7)])):
+    length = better = seen = 0
+    expected, limit = 0.0, _LOW
+    for day, whole in zip(range(first, len(users)), cycle(week)):
         usual.append(whole * covered[day])
-        if usual[-1] < _FEWEST:
-            continue
-        if users[day] < _LOW * usual[-1]:
-            length, better = len(usual), 0
+        if day > first and usual[-1] < max(_FEWEST, _MINOR * max(week) * covered[day]):
+            # A day that says little, such as an office's Sunday, does not show that a dip has ended.
+            length += length == len(usual) - 1 and length >= 3
+        elif users[day] < limit * usual[-1]:
+            length, better, seen, expected = len(usual), 0, seen + users[day], expected + usual[-1]
+            # To belong to a deep dip, a day must be nearer to it than to an ordinary day.
+            limit = min(_LOW, (1 + seen / expected) / 2)
         elif (better := better + 1) > (length >= 3):
             break
-    # Days that say nothing, such as an office's weekend, do not show that a dip has ended.
-    return usual if first + len(usual) == len(users) and not better else usual[:length]
+    return usual[:length]
 
 
 def _belief(came: Sequence[int], usual: Sequence[float], spread: float) -> float:
@@ -185,5 +195,6 @@ def _belief(came: Sequence[int], usual: Sequence[float], spread: float) -> float
 def _shares(came: Sequence[int], usual: Sequence[float]) -> Floats:
     """The share of the expected users who came on each day. A day that says little takes that of the whole dip."""
     seen, expected = np.array(came), np.array(usual)
-    shares = np.where(expected < _FEWEST, seen.sum() / expected.sum(), seen / np.maximum(expected, _FEWEST))
+    minor = expected < max(_FEWEST, _MINOR * expected.max())
+    shares = np.where(minor, seen.sum() / expected.sum(), seen / np.maximum(expected, _FEWEST))
     return np.asarray(np.minimum(shares, 1))
