@@ -23,7 +23,7 @@ from habitcast.log.values.escape import escape
 _ENDINGS = (".csv", ".csv.gz", ".parquet")
 
 
-def check_output(out: PathLike, *inputs: object) -> None:
+def check_output(out: PathLike, *inputs: object, flag: str = "--out") -> None:
     """Refuse an `out` that is or holds an input, or that a folder or glob among `inputs` would pick up next time."""
     target = located(out)
     for given in inputs:
@@ -31,9 +31,9 @@ def check_output(out: PathLike, *inputs: object) -> None:
             if not isinstance(source, str | os.PathLike):
                 continue
             if exists(source) and located(source).is_relative_to(target):
-                raise InputError(f"Writing {out} would replace the input {source}. Choose another --out.")
+                raise InputError(f"Writing {out} would replace the input {source}. Choose another {flag}.")
             if would_include(source, target):
-                raise InputError(f"{out} would be read as part of the input {source}. Choose an --out outside it.")
+                raise InputError(f"{out} would be read as part of the input {source}. Give {flag} a path outside it.")
 
 
 def check_table_output(out: PathLike, *inputs: object) -> None:

@@ -19,8 +19,8 @@ from habitcast.log.planning.rows import Survey
 from habitcast.log.sources.table import Table, explained
 from habitcast.spark.cluster import Batches, Cluster
 
-#: As many rows as `layouts.fits` looks at.
-_FIRST_ROWS = 200
+#: The driver recognises the format from so many rows, and the checks look at their unused columns.
+_FIRST_ROWS = 5000
 
 
 @contextmanager
