@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from habitcast.retention.decisions.outlook.forecast import outlook
     from habitcast.retention.evaluation.backtest import evaluate
     from habitcast.retention.evaluation.results import Evaluation
+    from habitcast.retention.insights.changes import changes
+    from habitcast.retention.insights.cohorts import cohorts
+    from habitcast.retention.insights.signs import early_signs
     from habitcast.retention.methods.mvtest import mv_test
     from habitcast.retention.methods.protocol import Forecast, Forecaster, Method
     from habitcast.retention.model import Model
@@ -26,7 +29,10 @@ else:
             "Method": "methods.protocol",
             "Model": "model",
             "Task": "data.task",
+            "changes": "insights.changes",
             "check": "decisions.checking",
+            "cohorts": "insights.cohorts",
+            "early_signs": "insights.signs",
             "evaluate": "evaluation.backtest",
             "mv_test": "methods.mvtest",
             "outlook": "decisions.outlook.forecast",
@@ -43,7 +49,10 @@ __all__ = [
     "Method",
     "Model",
     "Task",
+    "changes",
     "check",
+    "cohorts",
+    "early_signs",
     "evaluate",
     "mv_test",
     "outlook",

@@ -51,14 +51,18 @@ def mv_test(table: Source, label: str, columns: Sequence[str] | None = None) -> 
     return ranking.sort("statistic", descending=True, maintain_order=True)
 
 
-def mv_statistic(values: Array, label: Array) -> float:
-    """T = sum over classes r of p_r * sum over rows i of (F_r(x_i) - F(x_i))^2, with one sort and no pairs of rows."""
+def mv_statistic(values: Array, label: Array, strata: Array | None = None) -> float:
+    """T = sum over classes r of p_r * sum over rows i of (F_r(x_i) - F(x_i))^2, with one sort and no pairs of rows.
+
+    With `strata`, numbered from 0, F is what F_r would be if the class depended on the stratum alone.
+    """
     _, rank, ties = np.unique(values, return_inverse=True, return_counts=True)
-    pooled, total = ties.cumsum() / len(values), 0.0
+    strata, total = np.zeros(len(values), np.int64) if strata is None else strata, 0.0
     for value in np.unique(label):
-        own = rank[label == value]
-        within = np.bincount(own, minlength=len(ties)).cumsum() / len(own)
-        total += len(own) / len(values) * float(ties @ np.square(within - pooled))
+        own = label == value
+        by_chance = np.bincount(strata, own)[strata] / np.bincount(strata)[strata]
+        gaps = np.bincount(rank, own - by_chance).cumsum() / own.sum()
+        total += float(own.mean() * (ties @ np.square(gaps)))
     return total
 
 

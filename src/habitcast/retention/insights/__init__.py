@@ -1,0 +1,1 @@
+"""What a log says of the past: which groups changed, how newcomers stay, and what early behaviour goes with staying."""
