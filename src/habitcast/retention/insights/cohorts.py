@@ -87,8 +87,9 @@ def latest(task: Task, days: Sequence[int]) -> pl.DataFrame:
         span = task.facts.spell(np.array([first.day.min(), first.day.max()]))
         rows.append((day, *span, len(first.day), *_returns(task, first, day).mean().row(0)))
     spelled = task.facts.spell(everyone.day[:0]).dtype
-    schema = {"day": pl.Int64, "first": spelled, "last": spelled, "newcomers": pl.Int64}
-    return pl.DataFrame(rows, schema | {"on_day": pl.Float64, "by_day": pl.Float64}, orient="row")
+    types = (pl.Int64, spelled, spelled, pl.Int64, pl.Float64, pl.Float64)
+    names = ("day", "first", "last", "newcomers", "on_day", "by_day")
+    return pl.DataFrame(rows, list(zip(names, types, strict=True)), orient="row")
 
 
 def returning(task: Task, length: int) -> pl.DataFrame:

@@ -41,7 +41,7 @@ def groupings(task: Task, log: PartitionedLog) -> list[Grouping]:
 
 def _fixed(name: str, text: pl.Series) -> Grouping:
     values, codes = _coded(text)
-    return Grouping(name, values, lambda rows: codes[rows.user])
+    return Grouping(name, values, lambda rows: codes.take(rows.user))
 
 
 def _carried(task: Task, traits: pl.DataFrame) -> Iterator[Grouping]:
@@ -57,7 +57,7 @@ def _carried(task: Task, traits: pl.DataFrame) -> Iterator[Grouping]:
 
         def of(rows: Rows, users: Array = users, keys: Array = keys, codes: Array = codes) -> Array:
             latest = np.searchsorted(keys, (rows.user << 32) + rows.day, side="right") - 1
-            return np.where(users[latest] == rows.user, codes[latest], codes[0])
+            return np.asarray(codes[latest * (users[latest] == rows.user)])
 
         yield Grouping(name, values, of)
 
