@@ -20,14 +20,17 @@ NONE = -1
 #: The most launches that a query sees. When there are more, the oldest `STEP` leave together, so that up to
 #: `STEP` consecutive queries share one history.
 WINDOW, STEP = 2048, 128
-#: The most apps one user may have. Two slots must fit together in the 24 exact bits of a float32.
+#: The most slots that a user has. Past that, a new app takes over the slot of the stalest.
 MAX_APPS = 2000
 MINUTE_MS, HOUR_MS, DAY_MS = 60_000, 3_600_000, 86_400_000
 
 TIME, UTC_OFFSET, SCREEN_ON, SCREEN_OFF, HEADSET, WIFI = range(6)
 APP = 6
 INSTALL_APP, INSTALL_KIND, TIME_KNOWN = range(6, 9)
-CANDIDATE, INSTALLED, APP_ID = range(3)
+#: `launches` and `queries` end with the same three fields. A graph also takes its inputs without them and `POSTED`.
+CHARGING, NOTIFIED, NOTIFIED_APP = range(-3, 0)
+LATER = slice(CHARGING, None)
+CANDIDATE, INSTALLED, APP_ID, POSTED = range(4)
 
 _MOMENT = {
     "time": "milliseconds since 1970, UTC",
@@ -37,19 +40,26 @@ _MOMENT = {
     "headset": "1 connected, 0 not connected, -1 unknown",
     "wifi": "1 connected, 0 not connected, -1 unknown",
 }
+_LATER = {
+    "charging": "1 charging, 0 not charging, -1 unknown",
+    "notified": "time of the latest notification before this moment from an app that had a slot, or -1",
+    "notified_app": "slot of that app, or -1",
+}
 #: Each input's last axis, in order. Manifests carry this description.
 FIELDS = {
-    "launches": {**_MOMENT, "app": "slot of the launched app"},
+    "launches": {**_MOMENT, "app": "slot of the launched app", **_LATER},
     "queries": {
         **_MOMENT,
         "install_app": "slot of the app last installed or updated, or -1",
         "install_kind": "0 if that was an install, 1 if an update, -1 if there has been neither",
         "time_known": "1 if the launch is at `time`; 0 if `time` is that of the last event and the launch is any later",
+        **_LATER,
     },
     "apps": {
         "candidate": "1 to rank this slot, 0 for a removed app or an empty slot",
         "installed": "time of the install, or -1",
         "app_id": "the app's id in the model's vocabulary; 0 for a model that has none",
+        "notified": "time of the app's latest notification before this moment, or -1",
     },
 }
 AXES = {
@@ -60,7 +70,7 @@ AXES = {
 
 
 class Inputs(NamedTuple):
-    """`launches` [U, H, 7], oldest first; `queries` [U, Q, 9]; `apps` [U, Q, C, 3]."""
+    """`launches` [U, H, 10], oldest first; `queries` [U, Q, 12]; `apps` [U, Q, C, 4]."""
 
     launches: Ints
     queries: Ints
@@ -90,6 +100,11 @@ class Vocabulary:
     def known(self) -> dict[str, int]:
         """The id of each learned app."""
         return {name: number for number, name in enumerate(self.names)}
+
+    def with_spares(self, ids: Ints) -> Ints:
+        """[..., C]: the ids of a user's slots, where each unseen app's -1 becomes the next spare id, in rotation."""
+        unseen = ids == NONE
+        return np.where(unseen, self.spare(unseen.cumsum(-1) - 1), ids)
 
     def spare(self, earlier: Ints) -> Ints:
         """The id of an unseen app whose user has met `earlier` unseen apps before. The oldest id is reused first."""

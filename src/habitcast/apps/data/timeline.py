@@ -8,13 +8,17 @@ from typing import Any, Self, TypeVar, cast
 import numpy as np
 import polars as pl
 
-from habitcast.apps.data.inputs import FIELDS, MAX_APPS, NONE, Ints, Vocabulary
+from habitcast.apps.data.inputs import FIELDS, NONE, Ints, Vocabulary
+from habitcast.apps.data.slots import with_slots
 from habitcast.core import kinds
-from habitcast.core.errors import InputError
 from habitcast.log.events import EventLog
 
 T = TypeVar("T")
 _EVENT = pl.col("event")
+#: What the names of the columns from `--keep` begin with.
+KEPT = "kept:"
+#: The fields that a notification sets. A moment reads them from the last row that is earlier in time.
+HEARD = ("notified", "notified_app")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,20 +41,14 @@ class Timeline:
             pl.col("user", "app").to_physical().cast(pl.Int32),
             event=_EVENT.cast(pl.Enum([kinds.LAUNCH, *kinds.CONTEXT]), strict=False),
             **clock_fields(pl.col("time")),
+            **{name: pl.col(name).forward_fill().over("user") for name in log.events.columns if name.startswith(KEPT)},
         )
         rows = rows.filter(_EVENT.is_not_null() & (named | (_EVENT != kinds.LAUNCH)))
         rows = rows.with_columns(launch=_EVENT == kinds.LAUNCH)
         if merge_repeats:
             before = pl.when("launch").then("app").forward_fill().shift().over("user")
             rows = rows.filter(~pl.col("launch") | pl.col("app").ne_missing(before))
-        timeline = cls(_with_state(_with_slots(rows)).collect(), log.users, log.apps)
-        if timeline.column("slot").max(initial=0) >= MAX_APPS:
-            user = timeline.users[int(timeline.column("user")[timeline.column("slot").argmax()])]
-            raise InputError(
-                f"In {log.name}, user {user!r} has more than {MAX_APPS:,} different apps, which is the limit. "
-                "Check that --app names a column of apps, and --user one of users."
-            )
-        return timeline
+        return cls(_with_state(with_slots(rows)).collect(), log.users, log.apps)
 
     def where(self, keep: Any) -> Self:
         """Only the rows in the mask `keep`, which must hold a leading part of each user's rows."""
@@ -77,11 +75,39 @@ class Timeline:
 
     @cached_property
     def launches(self) -> Ints:
-        """[launches + 1, 7]: the `launches` input for all users, then a row of padding."""
-        table = np.full((len(self.launch_rows) + 1, len(FIELDS["launches"])), NONE)
+        """[launches + 1, 10]: the `launches` input for all users, then a row of padding."""
+        rows = self.launch_rows
+        table = np.full((len(rows) + 1, len(FIELDS["launches"])), NONE)
         for place, name in enumerate(FIELDS["launches"]):
-            table[:-1, place] = self.column("slot" if name == "app" else name)[self.launch_rows]
+            if name not in HEARD:
+                table[:-1, place] = self.column("slot" if name == "app" else name)[rows]
+        if len(self.notification_rows):
+            table[:-1, -len(HEARD) :] = self.heard(self.column("user")[rows], self.first_at_time[rows])
         return table
+
+    def heard(self, user: Ints, end: Ints) -> Ints:
+        """[..., 2]: the `HEARD` fields, as that user's rows before `end` leave them."""
+        fields = np.stack([self.column(name)[end - 1] for name in HEARD], -1)
+        return np.where((end > self.first_row[user])[..., None], fields, NONE)
+
+    def latest(self, kind: str, user: Ints, end: Ints, slots: int) -> Ints:
+        """[U, Q, C]: each slot's last row before `end` [U, Q] in which the column `kind` is true, or -1."""
+        apart = self.rows.height + 1
+
+        def build() -> Ints:
+            rows = np.flatnonzero(self.column(kind))
+            entries = self.first_slot[self.column("user")[rows]] + self.column("slot")[rows]
+            return np.r_[NONE, np.sort(entries * apart + rows)]
+
+        keys, start = self.memo((kind, "latest"), build), (self.first_slot[user, None] + np.arange(slots)) * apart
+        row = keys[np.searchsorted(keys, start[..., None] + end[:, None]) - 1] - start[..., None]
+        return np.maximum(row, NONE).transpose(0, 2, 1)
+
+    @cached_property
+    def first_at_time(self) -> Ints:
+        """For each row, the first of its user's rows that has the same time."""
+        moves = (np.diff(self.column("time"), prepend=0) != 0) | (np.diff(self.column("user"), prepend=NONE) != 0)
+        return np.maximum.accumulate(np.arange(len(moves)) * moves)
 
     @cached_property
     def first_row(self) -> Ints:
@@ -95,8 +121,18 @@ class Timeline:
 
     @cached_property
     def slot_rows(self) -> Ints:
-        """The row that opened each slot, for one user after another."""
-        return np.flatnonzero(self.column("opens"))
+        """The row that first filled each slot, for one user after another."""
+        return np.flatnonzero(self.column("opens") & ~self.column("evicts"))
+
+    @cached_property
+    def eviction_rows(self) -> Ints:
+        """The rows at which a new app took over the slot of another."""
+        return np.flatnonzero(self.column("evicts"))
+
+    @cached_property
+    def notification_rows(self) -> Ints:
+        """The notifications that count: those of an app that had a slot."""
+        return np.flatnonzero(self.column("notifies"))
 
     @cached_property
     def first_slot(self) -> Ints:
@@ -108,17 +144,16 @@ class Timeline:
         """The rows at which an app became a candidate, was installed or was removed."""
         return np.flatnonzero(self.column("changes"))
 
+    def known_ids(self, vocabulary: Vocabulary) -> Ints:
+        """The vocabulary's id for each app, or -1."""
+        return self.memo(
+            (vocabulary, "known"), lambda: np.array([vocabulary.known.get(name, NONE) for name in self.apps], np.int64)
+        )
+
     def app_ids(self, vocabulary: Vocabulary) -> Ints:
-        """The vocabulary's id for each entry of `slot_rows`."""
-
-        def build() -> Ints:
-            by_app = np.array([vocabulary.known.get(name, NONE) for name in self.apps], np.int64)
-            ids = by_app[self.column("app")[self.slot_rows]]
-            unseen = np.cumsum(ids == NONE) - (ids == NONE)
-            earlier = unseen - unseen[self.first_slot[self.column("user")[self.slot_rows]]]
-            return np.where(ids == NONE, vocabulary.spare(earlier), ids)
-
-        return self.memo(vocabulary, build)
+        """The vocabulary's id, which may be a spare one, for each entry of `slot_rows`."""
+        ids = self.known_ids(vocabulary)[self.column("app")[self.slot_rows]]
+        return np.concatenate([vocabulary.with_spares(own) for own in np.split(ids, self.first_slot[1:-1])])
 
 
 def clock_fields(time: pl.Expr) -> dict[str, pl.Expr]:
@@ -127,29 +162,14 @@ def clock_fields(time: pl.Expr) -> dict[str, pl.Expr]:
     return {"time": time.dt.epoch("ms"), "utc_offset": offset.dt.total_milliseconds().cast(pl.Int32)}
 
 
-def _with_slots(rows: pl.LazyFrame) -> pl.LazyFrame:
-    """Number each user's apps in the order in which they were first launched or installed."""
-    pair = pl.col("user").cast(pl.Int64) * 2**32 + pl.col("app")
-    gains = _EVENT.is_in([kinds.LAUNCH, kinds.INSTALL]) & pl.col("app").is_not_null()
-    had = pl.when(gains).then(True).when(_EVENT == kinds.UNINSTALL).then(False).forward_fill()
-    return (
-        rows.with_columns(pair=pair, opens=gains & pl.when(gains).then(pair).is_first_distinct())
-        .with_columns(slot=pl.when("opens").then(pl.col("opens").cum_sum().over("user").cast(pl.Int32) - 1))
-        .with_columns(pl.col("slot").forward_fill().over("pair"), had=had.shift().over("pair").fill_null(False))
-        .with_columns(
-            pl.col("app", "slot").fill_null(NONE),
-            changes=pl.col("slot").is_not_null()
-            & (_EVENT.is_in([kinds.INSTALL, kinds.UNINSTALL]) | (gains & ~pl.col("had"))),
-            removes=_EVENT == kinds.UNINSTALL,
-            installs=_EVENT == kinds.INSTALL,
-        )
-        .drop("pair", "had")
-    )
-
-
 def _with_state(rows: pl.LazyFrame) -> pl.LazyFrame:
+    def where(holds: pl.Expr, value: pl.Expr) -> pl.Expr:
+        # A user's first row stops the fill, which is quicker than filling user by user.
+        first = pl.col("user").ne_missing(pl.col("user").shift())
+        return pl.when(holds).then(value).when(first).then(NONE).forward_fill()
+
     def latest(events: list[str], value: pl.Expr) -> pl.Expr:
-        return pl.when(_EVENT.is_in(events)).then(value).forward_fill().over("user").fill_null(NONE)
+        return where(_EVENT.is_in(events), value)
 
     def flag(off: str, on: str) -> pl.Expr:
         return latest([off, on], _EVENT.eq(on).cast(pl.Int8))
@@ -161,4 +181,7 @@ def _with_state(rows: pl.LazyFrame) -> pl.LazyFrame:
         wifi=flag(kinds.WIFI_OFF, kinds.WIFI_ON),  # Eq. 5
         install_kind=flag(kinds.INSTALL, kinds.UPDATE),  # Eq. 6
         install_app=latest([kinds.INSTALL, kinds.UPDATE], pl.col("slot")),
+        charging=flag(kinds.CHARGING_OFF, kinds.CHARGING_ON),
+        notified=where(pl.col("notifies"), pl.col("time")),
+        notified_app=where(pl.col("notifies"), pl.col("slot")),
     )

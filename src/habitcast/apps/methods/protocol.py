@@ -16,6 +16,8 @@ class Forecaster(Protocol):
     def predict(self, block: "Block") -> Floats:
         """[U, Q, C]: the probability that each slot's app is next. Values of slots that are no candidates are ignored.
 
+        Log-probabilities and other scores are taken too, higher being likelier, and are turned into probabilities.
+
         A query may use only rows before its `end`, although the block's timeline holds later ones.
         """
 

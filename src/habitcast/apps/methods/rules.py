@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from habitcast.apps.data.blocks import Block, blocks
-from habitcast.apps.data.inputs import MAX_APPS, NONE, Floats, Ints
+from habitcast.apps.data.inputs import APP, MAX_APPS, NONE, Floats, Ints
 from habitcast.apps.data.queries import Queries
 from habitcast.apps.data.task import Task
 from habitcast.apps.data.timeline import Timeline
-from habitcast.core.settings import setting
+from habitcast.core.settings import Configurable, setting
 from habitcast.core.storage.folder import Contents
 
 Scores = NDArray[np.float64] | Ints
@@ -20,7 +20,7 @@ _FITTED_TARGETS = 10_000
 
 
 @dataclass(frozen=True)
-class Rule(ABC):
+class Rule(Configurable, ABC):
     """A rule gives an order. Fitting only counts how often each place is right, which serves as its probability."""
 
     @abstractmethod
@@ -39,6 +39,10 @@ class Rule(ABC):
             right = block.holds(slot) & block.real[..., None]
             hits += np.bincount(self.places(block)[right], minlength=_FITTED_PLACES)[:_FITTED_PLACES]
         return FittedRule(self, sorted(hits.tolist(), reverse=True), len(targets))
+
+    def load(self, contents: Contents) -> "FittedRule":
+        """The forecaster that was saved as `contents`."""
+        return FittedRule(self, **contents.manifest["rule"])
 
 
 @dataclass(frozen=True)
@@ -130,7 +134,12 @@ class _History:
         return np.searchsorted(self.keys, self._group(block) * self.size + block.seen[..., None])
 
     def count(self, block: Block) -> Ints:
-        return self.before(block) - self.starts[self._group(block)]
+        """[U, Q, C]: how many launches the slot's app has had in that context."""
+        group = self._group(block)
+        if not len(self.timeline.eviction_rows):
+            return self.before(block) - self.starts[group]
+        arrived = np.searchsorted(self.timeline.launch_rows, block.taken_over)
+        return self.before(block) - np.searchsorted(self.keys, group * self.size + arrived)
 
     def last(self, block: Block) -> Ints:
         """[U, Q, C]: the number of that launch, or -1."""
@@ -146,7 +155,7 @@ class _History:
         key = user
         for back in range(1, self.order + 1):
             earlier = np.where(launch - back >= self.timeline.first_launch[user], launch - back, NONE)
-            key = key * (MAX_APPS + 1) + self.timeline.launches[earlier, -1] + 1
+            key = key * (MAX_APPS + 1) + self.timeline.launches[earlier, APP] + 1
         return key * MAX_APPS
 
 

@@ -12,14 +12,14 @@ from habitcast.apps.data.blocks import blocks
 from habitcast.apps.data.inputs import Ints
 from habitcast.apps.data.queries import Queries
 from habitcast.apps.data.timeline import Timeline
-from habitcast.apps.methods.habit.features import Describe, Features
+from habitcast.apps.methods.habit.features import Describe
 from habitcast.apps.methods.habit.network import Scorer
 from habitcast.apps.methods.neural.network import ABSENT, tensors
 
 #: How many candidates an example keeps. Likely ones are drawn more often.
 KEPT = 12
 _UNKNOWN_TIME_SHARE = 0.25
-#: The first so many features are log shares, and together say which candidates are likely.
+#: The first so many features are thirds of log shares, and together say which candidates are likely.
 _GUIDES = 6
 
 
@@ -38,7 +38,7 @@ class Examples(NamedTuple):
     def loss(self, scorer: Scorer, rows: Tensor) -> Tensor:
         """The mean cross-entropy of the examples `rows`."""
         apps, query, offsets, label = (part.index_select(0, rows.to(part.device)) for part in self)
-        return cross_entropy(scorer(Features(apps.float(), query), offsets), label)
+        return cross_entropy(scorer(apps.float(), query, offsets), label)
 
 
 @torch.no_grad()
@@ -47,10 +47,10 @@ def examples(timeline: Timeline, targets: Ints, rng: np.random.Generator, device
     describe, slot, parts = Describe().to(device), timeline.launched("slot")[targets], []
     queries = Queries.before(timeline, targets, rng.random(len(targets)) >= _UNKNOWN_TIME_SHARE)
     for block in blocks(timeline, queries, "features"):
-        apps, query = describe(*tensors(block.inputs(), device))
+        apps, query, _ = describe(*tensors(block.inputs(), device))
         arrays = (block.real, block.candidates, block.holds(slot), 1 - rng.random(block.candidates.shape, np.float32))
         real, candidates, right, luck = (torch.from_numpy(array).to(device) for array in arrays)
-        likely = apps[..., :_GUIDES].exp().sum(-1).pow(0.7) * candidates
+        likely = (apps[..., :_GUIDES] * 3).exp().sum(-1).pow(0.7) * candidates
         kept, offsets = _draw(likely, right, luck)
         apps = apps.gather(2, kept[..., None].expand(-1, -1, -1, apps.shape[-1]))
         label = torch.where(right.any(-1), 0, KEPT)

@@ -4,75 +4,55 @@ Tensors here are [U, rows, H + Q]: launches, then queries. Rows are stacked wher
 ranking costs more in the number of operators than in their size.
 """
 
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from habitcast.apps.data.inputs import APP, DAY_MS, MAX_APPS, NONE
+from habitcast.apps.data.inputs import APP, FIELDS, MINUTE_MS, NONE
+from habitcast.apps.methods.habit import tables
 
-#: Longer spans, and those since an event that never happened, count as this long.
-LONGEST_MS = 60.0 * DAY_MS
-
-#: Each fact, and how many values it can take. All are whole numbers.
-FACTS = {
-    "last": MAX_APPS + 1,  # the app launched last
-    "second": MAX_APPS + 1,  # the different app before it
-    "repeated": 2,  # whether the last launch was a repeat
-    "position": 3,  # launches since screen-on, up to 2
-    "headset": 3,
-    "wifi": 3,
-    "weekend": 2,
-    "gap": 16,  # class of the time since the last launch
-    "fine_gap": 64,
-    "last_gap": 16,  # class of the gap before that
-    "lit": 32,  # class of the time since screen-on
-    "daypart": 4,
-    "hours": 12,  # two hours of the day
-    "quarter": 96,  # a quarter of an hour
-}
-ROLES, SPANS = 3, 6
-#: The last seven facts are classes: floor(scale x value), of log seconds or of the hour of the day.
-_CLASS_SCALES = [[0.7], [2.9], [0.4], [1.3], [1 / 6], [1 / 2], [4]]
+#: The rows of `Moments.measures`.
+MEASURES = (
+    *tables.ROLES,
+    *(f"is_{role}" for role in tables.ROLES),
+    *("repeated", "position", "headset", "wifi", "charging", "hour", "day"),
+    *tables.SPANS,
+)
+#: So many launches of padding come first. Every launch then has two before it, and no part of the history is empty.
+PADDING = 2
+_FIELDS = list(FIELDS["launches"])
 
 
 class Moments(NamedTuple):
-    """`time` and `app` (int64) have one row, and `facts` one for each of `FACTS`.
+    """`time` and `app` (int64) have one row, `times` (float64) one for each of `TIMES`, and `roles` of `ROLES`.
 
-    `roles` are three apps: the last one, the different one before it, and the one before that.
-    `spans` [U, SPANS, Q] are the queries' gaps to earlier launches and screen events, in log seconds.
-    `gap` is the time since the launch before, likewise.
+    `filled` says which of the roles a launch's own app has.
     """
 
     time: Tensor
     app: Tensor
+    times: Tensor
     roles: Tensor
-    facts: Tensor
-    spans: Tensor
-    gap: Tensor
+    filled: Tensor
+    measures: Tensor
 
 
-def log_seconds(milliseconds: Tensor) -> Tensor:
-    """A span's size. One that is negative, as after a clock went back, counts as none."""
-    return (milliseconds.float().clamp(0.0, LONGEST_MS) * 1e-3).log1p()
-
-
-def moments(launches: Tensor, queries: Tensor, count: int) -> Moments:
-    """`launches` [U, H, 7] must begin with padding. `queries` [U, Q, 9] has `count` entries, fewer than H."""
+def moments(launches: Tensor, queries: Tensor) -> Moments:
+    """Describe the `launches` [U, H, fields], with `PADDING` before them, and the `queries` [U, Q, fields]."""
+    count = queries.shape[1]
 
     def back(rows: Tensor) -> Tensor:
         """The values at the launch before. For the queries, those are the last Q launches."""
         own = rows[..., :-count]
         return torch.cat([own[..., :1], own[..., :-1], own[..., -count:]], 2)
 
-    # The reshape stops ONNX Runtime from moving the transpose to the end, which makes every step here crawl.
-    fields = (
-        torch.cat([launches, pad(queries[..., :APP], (0, 1), value=NONE)], 1)
-        .transpose(1, 2)
-        .reshape(launches.shape[0], APP + 1, -1)
+    fields = _fields(launches, queries)
+    time, offset, screen_on, screen_off, switches, app, charging, notified, notified_app = fields.split(
+        [1, 1, 1, 1, 2, 1, 1, 1, 1], 1
     )
-    time, offset, screen_on, screen_off, switches, app = fields.split([1, 1, 1, 1, 2, 1], 1)
     one_back = back(torch.cat([time, screen_on, app], 1))
     last_time, last_screen, last = one_back.split([1, 1, 1], 1)
     # A run is a stretch of launches of one app. A query's own column is no launch, and lies past every run read here.
@@ -80,19 +60,49 @@ def moments(launches: Tensor, queries: Tensor, count: int) -> Moments:
     earlier_time, earlier_screen, earlier, last_run = back(torch.cat([one_back, run], 1)).split([1, 1, 1, 1], 1)
     run_app = torch.full_like(run, NONE).scatter_reduce(2, run, app, "amax")
     second, third = (run_app.gather(2, (last_run - runs).clamp(min=0)) for runs in (1, 2))
-    roles = torch.cat([last, second, third], 1).float()
+    notifier = torch.where(time - notified > tables.FRESH_MS, NONE, notified_app)
+    roles = torch.cat([last, second, third, notifier], 1)
+    filled = (roles == app).float()
 
+    times = torch.cat([time, screen_on, screen_off, notified, last_time, earlier_time], 1).double()
+    spans = tables.SPANS.values()
+    lengths = log_seconds(differences(spans, tables.TIMES, times) @ times, spans)
     shares_screen = (last_screen == screen_on).float() + (earlier_screen == screen_on).float()
     position = shares_screen * (screen_on >= screen_off).float()
-    spans = log_seconds(torch.cat([time - last_time, last_time - earlier_time, time - screen_on], 1))
-    dark = torch.cat([screen_on - screen_off, screen_off - screen_on, screen_off - last_time], 1)
+    states = torch.cat([switches, charging], 1).float()
+    measures = [roles.float(), filled, (last == earlier).float(), position, states, *_clock(time + offset), lengths]
+    return Moments(time, app, times, roles, filled, torch.cat(measures, 1))
 
+
+def differences(spans: Collection[tables.Span], names: Sequence[str], like: Tensor) -> Tensor:
+    """[spans, names]. Times the times of those `names`, it gives their part of each span's milliseconds."""
+    return like.new_tensor([[(name == span.later) - (name == span.earlier) for name in names] for span in spans])
+
+
+def log_seconds(milliseconds: Tensor, spans: Collection[tables.Span]) -> Tensor:
+    """[..., spans, N]: their sizes. One that is negative, as after a clock went back, counts as none."""
+    lengths = milliseconds.float().relu()
+    return (torch.minimum(lengths, lengths.new_tensor([[span.longest_ms] for span in spans])) * 1e-3).log1p()
+
+
+def rows_of(measures: Tensor, names: Sequence[str]) -> Tensor:
+    """The measures of those names."""
+    return measures.index_select(1, torch.tensor([MEASURES.index(name) for name in names], device=measures.device))
+
+
+def _fields(launches: Tensor, queries: Tensor) -> Tensor:
+    """[U, fields, H + Q]. The fields that come after `app` may be left off, and are then unknown."""
+    width, spare = len(_FIELDS), len(FIELDS["queries"])
+    columns = [spare if name == "app" else list(FIELDS["queries"]).index(name) for name in _FIELDS]
+    asked = pad(queries, (0, width - APP), value=NONE).index_select(2, queries.new_tensor(columns))
+    past = pad(launches.transpose(1, 2), (PADDING, 0, 0, width - APP - 1), value=NONE)[:, :width]
+    return torch.cat([past, asked.transpose(1, 2)], 2)
+
+
+def _clock(local: Tensor) -> tuple[Tensor, Tensor]:
+    """The hour and the weekday. Each is the middle of its minute or day, so no rounding can cross a fact's edge."""
     # 1970 began on a Thursday, so three days on, a week starts with Monday.
-    days = ((time + offset + 3 * DAY_MS) % (7 * DAY_MS)).double() / DAY_MS
-    hour = ((days - days.floor()) * 24).float()
-    gap = spans[:, :1]
-    measured = torch.cat([gap, spans, hour, hour, hour], 1)
-    classes = (measured * measured.new_tensor(_CLASS_SCALES)).floor()
-    plain = [roles[:, :2], (last == earlier).float(), position, switches.float(), (days >= 5).float()]
-    asked = torch.cat([spans[..., -count:], log_seconds(dark[..., -count:])], 1)
-    return Moments(time, app, roles, torch.cat([*plain, classes], 1), asked, gap)
+    minutes = (local.double() / MINUTE_MS).floor() + (3 * 1440 + 0.5)
+    turns = minutes / minutes.new_tensor([[1440], [7 * 1440]])
+    hour, day = ((turns - turns.floor()) * turns.new_tensor([[24], [7]])).float().split([1, 1], 1)
+    return hour, day.floor() + 0.5

@@ -1,37 +1,29 @@
 """From raw events to what `habit` knows of each candidate. Nothing here is learned, or depends on which app it is."""
 
-import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding, pad
+from torch.nn.functional import pad
 
-from habitcast.apps.data.inputs import CANDIDATE, INSTALLED, NONE, TIME_KNOWN
-from habitcast.apps.methods.habit.facts import FACTS, ROLES, SPANS, Moments, log_seconds, moments
+from habitcast.apps.data.inputs import CANDIDATE, INSTALLED, NONE, POSTED, TIME_KNOWN, WINDOW
+from habitcast.apps.methods.habit import tables
+from habitcast.apps.methods.habit.facts import PADDING, Moments, differences, log_seconds, moments, rows_of
+from habitcast.apps.methods.habit.tables import FACTS, SMOOTHING, TRAITS, WEIGHTINGS
 from habitcast.apps.methods.habit.tally import tally
-from habitcast.apps.methods.habit.weightings import WEIGHTINGS, radix, rates
-
-#: A trait is a mean over an app's launches: whether it came back from each role, and the gaps before and after.
-#: Each has the value of one imagined launch that smooths it, and a scale and a shift for its log.
-TRAITS = [[0.2, 1.5, -2.2]] * ROLES + [[4, 7, 10]] * 2
-#: For each of `_last_use`: whether it holds for an app with no launch, and a scale and a shift.
-_LAST_USE = [[1, 0.6, 6], [0, 0.8, 3], [1, 0.6, 9], [0, 1, 3], [1, 1, 2]]
-APP_FEATURES = 2 * len(WEIGHTINGS) + ROLES + len(_LAST_USE) + len(TRAITS)
-#: How many launches' worth of the app's overall share is added to each weighting.
-_SMOOTHING = 0.2
-#: Features are logs of about this spread, and are shifted so as to lie around zero.
-SPREAD = 3.0
-#: A query's features: each weighting's total, the candidate count, the facts that name no app, spans, `time_known`.
-_QUERY_SCALES = [1 / SPREAD] * (len(WEIGHTINGS) + 1) + [2 / n for n in list(FACTS.values())[2:]] + [0.2] * SPANS + [1]
-QUERY_FEATURES = len(_QUERY_SCALES)
+from habitcast.apps.methods.neural.network import ABSENT
 
 
 class Features(NamedTuple):
-    """`apps` [..., C, APP_FEATURES] and `query` [..., QUERY_FEATURES]."""
+    """`described` [U, Q, C, F] has each slot's `APP_FEATURES`, and `context` [U, Q, G] the `CONTEXT_FEATURES`.
 
-    apps: Tensor
-    query: Tensor
+    `standing` [U, Q, C] is higher for an app used later, 0 for one with no launch, and `ABSENT` for no candidate.
+    """
+
+    described: Tensor
+    context: Tensor
+    standing: Tensor
 
 
 class Describe(nn.Module):
@@ -39,77 +31,99 @@ class Describe(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.radix, self.rates = (nn.Buffer(table, persistent=False) for table in (radix(), rates()))
+        rates = -1 / torch.tensor([[weighting.launches, weighting.ms] for weighting in WEIGHTINGS.values()])
+        self.radix, self.rates = (nn.Buffer(table, persistent=False) for table in (_radix(), rates))
 
     def forward(self, launches: Tensor, queries: Tensor, apps: Tensor) -> Features:
-        # With two launches of padding, every launch has one before it and no part of the history is empty.
-        launches = pad(launches, (0, 0, 2, 0), value=NONE)
         _, count, slots, _ = apps.shape
-        past = moments(launches, queries, count)
-        number = torch.arange(launches.shape[1], device=apps.device)
-        seen = number[-count:]
-        sums, traits = self._sums(past, number, seen, slots).split([len(WEIGHTINGS), len(TRAITS)], 1)
+        past = moments(launches, queries)
+        number = torch.arange(launches.shape[1] + PADDING, device=apps.device)
+        seen, every_slot = number[-count:], torch.arange(slots, device=apps.device)
+        sums, traits = self._sums(past, number, seen, every_slot).split([len(WEIGHTINGS), len(TRAITS)], 1)
 
-        # Every launch has one of the roles or none, so those votes add up to all.
-        total = sums[..., slots:].sum(-1, keepdim=True) + _SMOOTHING
+        # Every launch has one of the roles or none, so those sums add up to all.
+        total = sums[..., slots:].sum(-1, keepdim=True) + SMOOTHING
         uses = sums[:, :1] + 0.1
-        prior = uses * (_SMOOTHING / (total[:, :1] + 2))
-        shares = ((sums + prior) * (math.exp(SPREAD) / total)).log().transpose(1, 2)
-        role = past.roles[..., -count:].transpose(1, 2)[..., None] == torch.arange(slots, device=apps.device).float()
-        role, uses = role.float(), uses[..., :slots]
-        own = [_last_use(past, number, seen, apps[..., INSTALLED], uses), _means(traits[..., :slots], uses)]
+        shares = ((sums + uses * (SMOOTHING / (total[:, :1] + 2))) / total).log().transpose(1, 2)
+        uses = uses[..., :slots]
+        imagined = uses.new_tensor([[[trait.imagined]] for trait, _ in TRAITS.values()])
+        means = ((traits[..., :slots] + imagined) / (uses + 0.9)).log().transpose(1, 2)
+
+        latest = _latest(past.app[..., :-count], number, seen, slots)
+        since = torch.where(latest > 0, seen[:, None] + 1 - latest, 2 * WINDOW).float()
+        fills = (past.roles[..., -count:].transpose(1, 2)[..., None] == every_slot).float()
         described = [
             shares[..., :slots],
-            shares[..., slots:-1] @ role,
-            role * SPREAD,
-            torch.cat(own, 1).transpose(1, 2),
+            shares[..., slots:] @ _first_role(fills),
+            means,
+            _app_spans(past, latest, seen, apps),
+            torch.cat([since, uses], 1).log().transpose(1, 2),
+            fills,
         ]
 
-        sizes = torch.cat([total[..., 0], apps[..., CANDIDATE].float().sum(-1)[:, None] + 1], 1).log()
-        context = torch.cat([sizes, past.facts[..., -count:][:, 2:], past.spans], 1).transpose(1, 2)
-        query = torch.cat([context, queries[..., TIME_KNOWN:].float()], 2) * context.new_tensor(_QUERY_SCALES) - 0.7
-        return Features(torch.cat(described, 2).transpose(2, 3), query)
-
-    def _sums(self, past: Moments, number: Tensor, seen: Tensor, slots: int) -> Tensor:
-        """[U, weightings + traits, Q, C + ROLES + 1]: by app, and then by the role that the app had."""
-        clocks = torch.cat([torch.cat([number, seen]).expand_as(past.time), past.time], 1)
-        differs = (past.roles - past.app.float()).abs().clamp(max=1.0)
-        traits = torch.cat([1 - differs, past.gap, pad(past.gap[..., 1:], (0, 1))], 1)
-        sums: Tensor = tally(
-            self.radix @ past.facts, clocks, self.rates, traits, _votes(past.app, differs, slots), seen
+        candidate = apps[..., CANDIDATE].float()
+        sizes = torch.cat([total[..., 0], candidate.sum(-1)[:, None] + 1], 1).log()
+        known = queries[..., TIME_KNOWN][:, None].float()
+        context = torch.cat([sizes, rows_of(past.measures[..., -count:], list(tables.CONTEXT)), known], 1)
+        return Features(
+            _scaled(torch.cat(described, 2), tables.APP_FEATURES).transpose(2, 3),
+            _scaled(context, tables.CONTEXT_FEATURES).transpose(1, 2),
+            (latest[:, 0].float() - ABSENT) * candidate + ABSENT,
         )
+
+    def _sums(self, past: Moments, number: Tensor, seen: Tensor, slots: Tensor) -> Tensor:
+        """[U, weightings + traits, Q, C + roles + 1]: by app, and then by the role that the app had."""
+        clocks = torch.cat([torch.cat([number, seen]).expand_as(past.time), past.time], 1)
+        scales = past.measures.new_tensor([[fact.scale] for fact in FACTS.values()])
+        facts = (rows_of(past.measures, [fact.measure for fact in FACTS.values()]) * scales).floor()
+        now, ahead = ([trait.measure for trait, _ in TRAITS.values() if trait.ahead == step] for step in (0, 1))
+        traits = torch.cat([rows_of(past.measures, now), pad(rows_of(past.measures, ahead)[..., 1:], (0, 1))], 1)
+        role = _first_role(past.filled) * (past.app > NONE).float()
+        sums: Tensor = tally(facts, clocks, traits, past.app, role, slots, seen, self.radix, self.rates)
         return sums
 
 
-def _votes(app: Tensor, differs: Tensor, slots: int) -> Tensor:
-    """Each launch as zeros and two ones: its app, and the first role from which that does not differ, or else none."""
-    column = torch.arange(slots + (ROLES + 1), device=app.device)
-    one_hot = (column[:, None] == column).float()
-    table = pad((one_hot[:slots, None] + one_hot[slots:]).view(-1, column.shape[0]), (0, 0, ROLES + 1, 0))
-    first, second, third = differs.split([1, 1, 1], 1)
-    return embedding(((app + 1) * (ROLES + 1) + (first * (1 + second * (1 + third))).long())[:, 0], table)
+def _radix() -> Tensor:
+    """[K, F]. Times the facts, it gives each weighting's key: a whole number, exact in float32."""
+    table = torch.zeros(len(WEIGHTINGS), len(FACTS))
+    for row, weighting in zip(table, WEIGHTINGS.values(), strict=True):
+        place = 1
+        for fact in weighting.same:
+            row[list(FACTS).index(fact)] = place
+            place *= FACTS[fact].values
+    return table
 
 
-def _means(traits: Tensor, uses: Tensor) -> Tensor:
-    imagined, scale, shift = uses.new_tensor(TRAITS).T[..., None, None]
-    return torch.sub(((traits + imagined) / (uses + 0.9)).log() * scale, shift)
+def _first_role(fills: Tensor) -> Tensor:
+    """[..., R, N] flags to [..., R + 1, N]: the first that is set, or a last one if none is."""
+    roles = range(len(tables.ROLES))
+    rows = [*roles, len(roles)]
+    unless_earlier = fills.new_tensor([[(role == row) - (role < row) for role in roles] for row in rows])
+    return (unless_earlier @ fills + fills.new_tensor([[row not in roles] for row in rows])).relu()
 
 
-def _last_use(past: Moments, number: Tensor, seen: Tensor, installed: Tensor, uses: Tensor) -> Tensor:
-    """[U, 5, Q, C]: time since each slot's last launch, its dwell then, time since install, launches since, count."""
-    users, count, slots = installed.shape
-    column = past.app[..., :-count] + 1
+def _latest(app: Tensor, number: Tensor, seen: Tensor, slots: int) -> Tensor:
+    """[U, 1, Q, C]: the number of each slot's last launch, or 0, which is padding. `app` is [U, 1, H]."""
+    count, column = seen.shape[0], app + 1
     old, new = column[..., :-count], column[..., -count:]
-    latest = number.new_zeros(users, 1, slots + 1).scatter_reduce(2, old, number[:-count].expand_as(old), "amax")
+    latest = number.new_zeros(app.shape[0], 1, slots + 1).scatter_reduce(2, old, number[:-count].expand_as(old), "amax")
     new, visible = torch.broadcast_tensors(new, seen * (seen[:, None] >= seen).long())
-    latest = latest.repeat(1, count, 1).scatter_reduce(2, new, visible, "amax")[:, None, :, 1:]
+    return latest.repeat(1, count, 1).scatter_reduce(2, new, visible, "amax")[:, None, :, 1:]
 
-    seen, now = seen[:, None], past.time[..., -count:][..., None]
+
+def _app_spans(past: Moments, latest: Tensor, seen: Tensor, apps: Tensor) -> Tensor:
+    """[U, Q, app spans, C]."""
+    count, seen, spans = seen.shape[0], seen[:, None], [span for span, _ in tables.APP_SPANS.values()]
     # The launch after the last one that a query sees is the query itself.
-    index = torch.cat([latest, torch.where(latest == seen, seen + count, latest + 1)], 1)
-    used, left = past.time.gather(2, index.view(users, 1, -1)).view_as(index).split([1, 1], 1)
-    spans = log_seconds(torch.cat([now - used, left - used, now - installed[:, None]], 1))
-    own = torch.cat([spans, torch.cat([(seen - latest + 1).float(), uses], 1).log()], 1)
-    # For an app with no launch in the window, dwell and launches since would be measured from the padding.
-    kept, scale, shift = own.new_tensor(_LAST_USE).T[..., None, None]
-    return torch.sub(own * torch.maximum((latest > 0).float(), kept) * scale, shift)
+    index = torch.cat([latest, torch.where(latest == seen, seen + count, latest + 1)], 1).transpose(1, 2)
+    used_and_left = past.time.gather(2, index.reshape(index.shape[0], 1, -1)).view_as(index)
+    given = pad(apps.transpose(2, 3), (0, 0, 0, 1), value=NONE).index_select(2, apps.new_tensor([INSTALLED, POSTED]))
+    own = torch.cat([used_and_left, given], 2).double()
+    shared = differences(spans, tables.TIMES, own) @ past.times[..., -count:]
+    return log_seconds(differences(spans, tables.APP_TIMES, own) @ own + shared.transpose(1, 2)[..., None], spans)
+
+
+def _scaled(features: Tensor, scales: Mapping[str, tables.Scale]) -> Tensor:
+    """[..., features, N], each by its own scale."""
+    times, plus = (features.new_tensor(column)[:, None] for column in zip(*scales.values(), strict=True))
+    return features * times + plus

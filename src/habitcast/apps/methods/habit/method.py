@@ -1,24 +1,28 @@
 """The default next-app method."""
 
 import io
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from habitcast.apps.data.task import Task
+from habitcast.apps.methods.habit import tables
 from habitcast.apps.methods.habit.examples import Examples, examples
-from habitcast.apps.methods.habit.network import HabitNetwork, Scorer
+from habitcast.apps.methods.habit.features import Features
+from habitcast.apps.methods.habit.network import HabitNetwork, Personal, Scorer, Step
 from habitcast.apps.methods.neural import trainer
+from habitcast.apps.methods.neural.export import example_inputs, to_onnx
 from habitcast.apps.methods.neural.network import FittedNetwork
-from habitcast.apps.methods.runtime import BUILT_IN
+from habitcast.apps.methods.runtime import BUILT_IN, DESCRIBE, LEARN, SCORE, TABLES, WEIGHTS
 from habitcast.core.errors import InputError
 from habitcast.core.settings import setting
 from habitcast.core.storage import folder
-
-WEIGHTS = "weights.npz"
+from habitcast.core.storage.folder import Contents
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,40 @@ class Habit(trainer.Training):
     def learn(self, train: Examples, valid: Examples, seed: int) -> FittedNetwork:
         """Fit on examples that are ready, which may come from several logs."""
         scorer = trainer.fit(_Lesson(self, train, valid), self, seed, pretrained=self.start == "built-in")
-        stream = io.BytesIO()
-        np.savez(stream, allow_pickle=False, **{name: t.cpu().numpy() for name, t in scorer.state_dict().items()})
-        return FittedNetwork(HabitNetwork(scorer).to(self.device).eval(), files={WEIGHTS: stream.getvalue()})
+        return FittedHabit.of(scorer.to(self.device))
+
+
+@dataclass(frozen=True, eq=False)
+class FittedHabit(FittedNetwork):
+    """Its folder also has the graphs that learn, and the tables and weights for a port."""
+
+    network: HabitNetwork
+    can_learn = True
+
+    @classmethod
+    def of(cls, scorer: Scorer) -> Self:
+        """Round the weights to float16, which halves what a phone has to carry and costs no accuracy."""
+        return cls(HabitNetwork(scorer.half().float()).eval())
+
+    def contents(self) -> Contents:
+        manifest, files = super().contents()
+        scorer, weights = self.network.scorer, io.BytesIO()
+        arrays = {name: layer.detach().half().numpy() for name, layer in scorer.layers.items()}
+        np.savez(weights, allow_pickle=False, **arrays)
+
+        inputs, personal = example_inputs(), Personal(scorer)
+        features = self.network.describe(*inputs.values())._asdict()
+        users, count = features["context"].shape[:2]
+        learned = {"numbers": torch.zeros(users, 4, len(personal.start)), "lessons": torch.zeros(users).long()}
+        launched = {**features, "chosen": torch.zeros(users, count).long(), **learned}
+        files |= {
+            DESCRIBE: to_onnx(self.network.describe, inputs, Features._fields),
+            SCORE: to_onnx(personal, {**features, "change": learned["numbers"][:, 0]}, ["probabilities"]),
+            LEARN: to_onnx(Step(scorer), launched, ["new_numbers", "new_lessons"]),
+            TABLES: json.dumps(tables.as_json(scorer.hidden), separators=(",", ":")).encode(),
+            WEIGHTS: weights.getvalue(),
+        }
+        return Contents(manifest, files)
 
 
 @dataclass(frozen=True)
@@ -61,9 +96,9 @@ class _Lesson:
         scorer = Scorer(self.config.hidden)
         if self.config.start == "built-in":
             weights = np.load(io.BytesIO(folder.load(BUILT_IN, "apps").files[WEIGHTS]), allow_pickle=False)
-            if (hidden := len(weights["apps.weight"])) != self.config.hidden:
+            if (hidden := len(weights["context_bias"])) != self.config.hidden:
                 raise InputError(f"The built-in weights have hidden={hidden}. For another size, set start=scratch.")
-            scorer.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+            scorer.layers.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
         return scorer
 
     def batches(self, rng: np.random.Generator) -> Sequence[Tensor]:

@@ -9,21 +9,45 @@ from torch.nn.functional import embedding
 
 
 @torch.jit.script_if_tracing  # type: ignore[untyped-decorator]
-def tally(keys: Tensor, clocks: Tensor, rates: Tensor, traits: Tensor, votes: Tensor, seen: Tensor) -> Tensor:
-    """[U, K + T, Q, V]: the `votes` [U, H + Q, V] under each of K weightings, and then under each of T `traits`.
+def tally(
+    facts: Tensor,
+    clocks: Tensor,
+    traits: Tensor,
+    app: Tensor,
+    role: Tensor,
+    slots: Tensor,
+    seen: Tensor,
+    radix: Tensor,
+    rates: Tensor,
+) -> Tensor:
+    """[U, K + T, Q, C + R]: sums under each of K weightings and then of T `traits`, by `app` and then by `role`.
 
-    A weighting counts the launches whose row of `keys` [U, K, H + Q] equals the query's, faded at its `rates` [K, 2]
-    by their age on the two `clocks` [U, 2, H + Q]. `seen` [Q] is the number of the last launch that each query sees.
-    That launch is left out of the `traits` [U, T, H + Q], which may look one launch ahead.
+    A weighting counts the launches that equal the query in those `facts` [U, F, H + Q] for which its row of `radix`
+    [K, F] is not zero. They fade at its `rates` [K, 2] by their age on the two `clocks` [U, 2, H + Q]. `seen` [Q] is
+    the number of the last launch that each query sees. That launch is left out of the `traits` [U, T, H + Q], which
+    may look one launch ahead. `app` is [U, 1, H + Q], `role` [U, R, H + Q] is one-hot, and `slots` counts to C.
     """
     if seen.shape[0] > 1:
-        return _consecutive(keys, clocks, rates, traits, votes, seen)
-    weights = _where_same(_fade(rates, clocks[:, :, -1:] - clocks), keys[:, :, -1:], keys)
-    return (torch.cat([weights, traits * (clocks[:, :1] < seen).float()], 1) @ votes).unsqueeze(2)
+        votes = torch.cat([(app.transpose(1, 2) == slots).float(), role.transpose(1, 2)], 2)
+        return _consecutive(radix @ facts, clocks, rates, traits, votes, seen)
+    # A fact that differs fades a launch to nothing, so one product gives every weight.
+    distances = torch.cat([(facts - facts[:, :, -1:]).abs(), (clocks[:, :, -1:] - clocks).float().relu()], 1)
+    weights = _faint(distances.transpose(1, 2) @ torch.cat([radix.sign() * -100.0, rates], 1).t())
+    weights = torch.cat([weights, (traits * (clocks[:, :1] < seen).float()).transpose(1, 2)], 2)
+    return torch.cat([_by_app(weights, app, slots.shape[0]), role @ weights], 1).transpose(1, 2).unsqueeze(2)
+
+
+def _by_app(weights: Tensor, app: Tensor, slots: int) -> Tensor:
+    """[U, C, K]: the rows of `weights` [U, N, K], added up by `app`. It costs N + C, where a product costs N x C."""
+    users, width = weights.shape[0], weights.shape[2]
+    # Padding goes to a first row of each user's, which is dropped.
+    row = app[:, 0] + torch.arange(1, users * (slots + 1), slots + 1, device=app.device).unsqueeze(1)
+    sums = weights.new_zeros([users * (slots + 1), width]).index_add(0, row.reshape(-1), weights.reshape(-1, width))
+    return sums.view(users, -1, width)[:, 1:]
 
 
 def _consecutive(keys: Tensor, clocks: Tensor, rates: Tensor, traits: Tensor, votes: Tensor, seen: Tensor) -> Tensor:
-    """The same for several queries, at a fraction of the cost.
+    """The same for several queries, at a fraction of the cost. `keys` [U, K, H + Q] are whole numbers.
 
     The last Q launches are weighed for each query. The older ones are the same for all, so they are summed once for
     each distinct key among the queries, and that sum is then faded to each query's moment.
@@ -60,8 +84,13 @@ def _consecutive(keys: Tensor, clocks: Tensor, rates: Tensor, traits: Tensor, vo
 
 
 def _fade(rates: Tensor, ages: Tensor) -> Tensor:
-    """[U, 2, N] to [U, K, N]. The floor keeps products clear of denormal numbers, which are very slow."""
-    return (rates @ ages.float()).clamp(-30.0, 0.0).exp()
+    """[U, 2, N] to [U, K, N]."""
+    return _faint(rates @ ages.float())
+
+
+def _faint(exponent: Tensor) -> Tensor:
+    """A weight from its log. The floor keeps products clear of denormal numbers, which are very slow."""
+    return exponent.clamp(-30.0, 0.0).exp()
 
 
 def _where_same(weight: Tensor, key: Tensor, other: Tensor) -> Tensor:

@@ -1,38 +1,60 @@
-"""A PyTorch module as one ONNX graph, with the same three inputs at any size."""
+"""A PyTorch module as one ONNX graph, which takes inputs of any size."""
 
 import io
 import warnings
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import onnx
 import torch
 from torch import Tensor, nn
 
-from habitcast.apps.data.inputs import AXES
+from habitcast.apps.data.inputs import AXES, Vocabulary
+from habitcast.apps.methods.neural.vectors import invent
 
 OPSET = 18
+#: The axes of each input and output whose length is free.
+_FREE = {
+    **{name: (*axes, f"{name}_fields") for name, axes in AXES.items()},
+    **dict.fromkeys(("probabilities", "described", "standing"), AXES["apps"]),
+    **dict.fromkeys(("context", "chosen"), AXES["queries"]),
+    **dict.fromkeys(("change", "numbers", "lessons", "new_numbers", "new_lessons"), ("users",)),
+}
 
 
-def to_onnx(network: nn.Module, example: tuple[Tensor, ...]) -> bytes:
-    """Trace the network. The newer `torch.export` route takes 25 times as long, and fixes some dynamic axes."""
-    axes = {**AXES, "probabilities": AXES["apps"]}
-    stream = io.BytesIO()
-    torch.onnx.utils.register_custom_op_symbolic("aten::scatter_reduce", _scatter_max, OPSET)
+def example_inputs(vocabulary: Vocabulary | None = None) -> dict[str, Tensor]:
+    """The three inputs, with no axis of length one, which an exporter would take for fixed."""
+    return {name: torch.from_numpy(array) for name, array in invent(40, 9, vocabulary, 2, 5)._asdict().items()}
+
+
+def to_onnx(network: nn.Module, example: Mapping[str, Tensor], outputs: Sequence[str]) -> bytes:
+    """Trace the network on the `example`, which names its inputs."""
+    names, stream = [*example, *outputs], io.BytesIO()
+    translations = {"aten::scatter_reduce": _scatter_max, "aten::index_add": _add_rows}
+    for operator, translation in translations.items():
+        torch.onnx.utils.register_custom_op_symbolic(operator, translation, OPSET)
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.onnx.export(
                 network.cpu(),
-                example,
+                tuple(example.values()),
                 stream,  # type: ignore[arg-type]
                 dynamo=False,
                 opset_version=OPSET,
-                input_names=list(AXES),
-                output_names=["probabilities"],
-                dynamic_axes={name: dict(enumerate(names)) for name, names in axes.items()},
+                input_names=list(example),
+                output_names=list(outputs),
+                dynamic_axes={name: dict(enumerate(_FREE[name])) for name in names},
             )
     finally:
-        torch.onnx.utils.unregister_custom_op_symbolic("aten::scatter_reduce", OPSET)
-    return _shortened(stream.getvalue(), keep=set(axes))
+        for operator in translations:
+            torch.onnx.utils.unregister_custom_op_symbolic(operator, OPSET)
+    return _shortened(stream.getvalue(), keep=set(names))
+
+
+def _add_rows(graph: Any, data: Any, _axis: Any, index: Any, rows: Any, *_: Any) -> Any:
+    """`index_add` on the first axis. PyTorch's own translation loses rows that share an index."""
+    column = graph.op("Unsqueeze", index, graph.op("Constant", value_t=torch.tensor([1])))
+    return graph.op("ScatterND", data, column, rows, reduction_s="add")
 
 
 def _scatter_max(graph: Any, data: Any, axis: Any, index: Any, values: Any, *_: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from habitcast.apps.data.blocks import Block
 from habitcast.apps.data.inputs import AXES, FIELDS, MAX_APPS, STEP, WINDOW, Floats, Inputs, Vocabulary
-from habitcast.apps.methods.neural.export import OPSET, to_onnx
+from habitcast.apps.methods.neural.export import OPSET, example_inputs, to_onnx
 from habitcast.apps.methods.neural.vectors import SAVED_SIZES, invent
 from habitcast.apps.methods.runtime import GRAPH, VECTORS, VOCABULARY, open_graph
 from habitcast.core.storage.folder import Contents
@@ -27,11 +27,10 @@ def tensors(inputs: Inputs, device: torch.device | str = "cpu") -> tuple[Tensor,
 
 @dataclass(frozen=True, eq=False)
 class FittedNetwork:
-    """`network(launches, queries, apps)` gives [U, Q, C] probabilities. `files` are saved beside its export."""
+    """`network(launches, queries, apps)` gives [U, Q, C] probabilities."""
 
     network: nn.Module
     vocabulary: Vocabulary | None = None
-    files: dict[str, bytes] = field(default_factory=dict)
 
     @torch.inference_mode()
     def run(self, inputs: Inputs) -> Floats:
@@ -43,8 +42,8 @@ class FittedNetwork:
         return self.run(block.inputs(self.vocabulary))
 
     def contents(self) -> Contents:
-        graph = to_onnx(self.network, tensors(invent(40, 9, self.vocabulary, users=2, queries=5)))
-        files = {GRAPH: graph, VECTORS: self.vectors(graph, SAVED_SIZES), **self.files}
+        graph = to_onnx(self.network, example_inputs(self.vocabulary), ["probabilities"])
+        files = {GRAPH: graph, VECTORS: self.vectors(graph, SAVED_SIZES)}
         if self.vocabulary:
             files[VOCABULARY] = json.dumps(asdict(self.vocabulary)).encode()
         inputs = {name: {"type": "int64", "axes": [*AXES[name], "fields"], "fields": FIELDS[name]} for name in AXES}

@@ -10,16 +10,18 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from habitcast.apps.methods.runtime import OnnxNetwork
 from habitcast.core.display.progress import track
 from habitcast.core.errors import InputError
 from habitcast.core.pytorch import check_device, repeatable
-from habitcast.core.settings import setting
+from habitcast.core.settings import Configurable, setting
+from habitcast.core.storage.folder import Contents
 
 N = TypeVar("N", bound=nn.Module)
 
 
 @dataclass(frozen=True)
-class Training:
+class Training(Configurable):
     """Settings that every trained method has. A method's config inherits them and may change the defaults."""
 
     epochs: int = setting(20, low=1)
@@ -33,7 +35,12 @@ class Training:
     device: str = setting("cpu", choices=("cpu", "cuda"))
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         check_device(self.device)
+
+    def load(self, contents: Contents) -> OnnxNetwork:
+        """The forecaster that was saved as `contents`."""
+        return OnnxNetwork(contents)
 
 
 class Lesson(Protocol[N]):
