@@ -50,7 +50,7 @@ def test_the_last_fifth_is_tested_and_a_new_app_is_a_miss():
 
 def test_a_task_holds_no_test_row():
     timeline = timeline_of(lifelike())
-    for split in (Split.by_share(timeline), Split.by_user(timeline, 0)):
+    for split in (Split.by_share(timeline), Split.holding_out(timeline, timeline.column("user") == 2)):
         task = split.task
         assert len(task.train) + len(task.valid) + len(split.test) == len(timeline.launch_rows)
         assert len(task.timeline.launch_rows) == len(task.train) + len(task.valid)

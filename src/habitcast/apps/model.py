@@ -10,10 +10,9 @@ import polars as pl
 from habitcast.apps.data.inputs import Ints
 from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.learned import NOBODY, learned_from
-from habitcast.apps.methods import METHODS
+from habitcast.apps.methods import load
 from habitcast.apps.methods.protocol import Forecaster, Method, Savable
-from habitcast.apps.methods.rules import FittedRule, Rule
-from habitcast.apps.methods.runtime import BUILT_IN, GRAPH, OnnxNetwork
+from habitcast.apps.methods.runtime import BUILT_IN
 from habitcast.core.display.summaries import Summarised
 from habitcast.core.errors import InputError
 from habitcast.core.storage import folder
@@ -64,13 +63,7 @@ class Model(Summarised):
 
     @classmethod
     def _restore(cls, saved: folder.Contents) -> "Model":
-        facts = saved.manifest
-        learned = np.load(io.BytesIO(saved.files[LEARNED]), allow_pickle=False)
-        if GRAPH in saved.files:
-            return cls(OnnxNetwork(saved), facts, learned)
-        rule = METHODS.one(facts["method"], facts["settings"])[1]
-        assert isinstance(rule, Rule)
-        return cls(FittedRule(rule, **facts["rule"]), facts, learned)
+        return cls(load(saved), saved.manifest, np.load(io.BytesIO(saved.files[LEARNED]), allow_pickle=False))
 
     def predict(
         self,

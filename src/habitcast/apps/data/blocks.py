@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 
 from habitcast.apps.data.inputs import FIELDS, NONE, STEP, Inputs, Ints, Vocabulary, window_start
 from habitcast.apps.data.queries import Queries
-from habitcast.apps.data.timeline import HEARD, KEPT, Timeline
+from habitcast.apps.data.timeline import HEARD, Timeline
 from habitcast.core.display.progress import track
 from habitcast.core.errors import InputError
+from habitcast.log.events import KEPT
 
 # The size of a block in array cells. Larger ones fall out of the processor's cache; smaller ones are all overhead.
 _CELLS = 40_000

@@ -12,7 +12,6 @@ from habitcast.core.errors import InputError
 
 #: The fewest launches from which a network is trained.
 FEWEST_LAUNCHES = 100
-_TEST_SHARE_OF_USERS = 0.2
 
 
 @dataclass(frozen=True)
@@ -64,24 +63,16 @@ class Split:
         tested = np.zeros(timeline.rows.height, np.int64)
         tested[timeline.launch_rows] = _late_launches(timeline, 4, 5)
         so_far = np.r_[0, np.cumsum(tested)]
-        return cls._holding_out(timeline, so_far[1:] > so_far[timeline.first_row][timeline.column("user")])
+        return cls.holding_out(timeline, so_far[1:] > so_far[timeline.first_row][timeline.column("user")])
 
     @classmethod
     def by_time(cls, timeline: Timeline, milliseconds: int) -> Self:
         """Test every launch from that time on."""
-        return cls._holding_out(timeline, timeline.column("time") >= milliseconds)
+        return cls.holding_out(timeline, timeline.column("time") >= milliseconds)
 
     @classmethod
-    def by_user(cls, timeline: Timeline, seed: int) -> Self:
-        """Test every launch of a random fifth of the users."""
-        users = np.flatnonzero(np.diff(timeline.first_launch))
-        if len(users) < 2:
-            raise InputError("A split by user needs at least two users with launches. Leave out --split.")
-        tested = np.random.default_rng(seed).permutation(users)[: max(1, round(len(users) * _TEST_SHARE_OF_USERS))]
-        return cls._holding_out(timeline, np.isin(timeline.column("user"), tested))
-
-    @classmethod
-    def _holding_out(cls, timeline: Timeline, rows: NDArray[np.bool_]) -> Self:
+    def holding_out(cls, timeline: Timeline, rows: NDArray[np.bool_]) -> Self:
+        """Test the launches among `rows`, which must mark a trailing part of each user's rows."""
         return cls(Task.of(timeline.where(~rows)), np.flatnonzero(rows[timeline.launch_rows]))
 
 

@@ -11,12 +11,10 @@ import polars as pl
 from habitcast.apps.data.inputs import FIELDS, NONE, Ints, Vocabulary
 from habitcast.apps.data.slots import with_slots
 from habitcast.core import kinds
-from habitcast.log.events import EventLog
+from habitcast.log.events import KEPT, EventLog
 
 T = TypeVar("T")
 _EVENT = pl.col("event")
-#: What the names of the columns from `--keep` begin with.
-KEPT = "kept:"
 #: The fields that a notification sets. A moment reads them from the last row that is earlier in time.
 HEARD = ("notified", "notified_app")
 

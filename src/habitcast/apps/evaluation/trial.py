@@ -168,7 +168,7 @@ def _by_user(users: Ints, seed: int) -> Callable[[Timeline], Split]:
     if len(users) < 2:
         raise InputError("A split by user needs at least two users with launches. Leave out --split.")
     tested = np.random.default_rng(seed).permutation(users)[: max(1, round(len(users) * _TEST_SHARE_OF_USERS))]
-    return lambda timeline: Split._holding_out(timeline, np.isin(timeline.column("user"), tested))
+    return lambda timeline: Split.holding_out(timeline, np.isin(timeline.column("user"), tested))
 
 
 def _launches_by_user(part: EventLog) -> pl.DataFrame:
