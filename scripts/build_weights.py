@@ -23,7 +23,7 @@ METHOD = Habit(start="scratch", epochs=10, patience=10, batch=512, learning_rate
 PLACE = pl.int_range(pl.len()).over("user")
 GAP = pl.col("time").diff().over("user").dt.total_seconds().fill_null(10**5)
 LAUNCH = pl.col("event") == "launch"
-SIGNALS = ("drift", "transitions", "going_back", "repeats", "rhythm", "screen", "headset", "wifi", "install", "notifications", "charging")
+SIGNALS = [name for name in habitcast.NOISE if name not in ("popularity", "favourites", "lifecycle")]
 
 
 def margin(log: pl.DataFrame, rng: np.random.Generator, *keys: str) -> pl.Expr:
