@@ -1,12 +1,15 @@
 """Which launches a method learns from, and which it is tested on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from habitcast.apps.data.blocks import Block, blocks
 from habitcast.apps.data.inputs import STEP, Ints
+from habitcast.apps.data.queries import Queries
 from habitcast.apps.data.timeline import Timeline
 from habitcast.core.errors import InputError
 
@@ -38,6 +41,12 @@ class Task:
                 f"Too little history to train: {usable} launches to learn from, and it takes {FEWEST_LAUNCHES}. "
                 "Give a longer log, or use the `built-in` method, which needs no training."
             )
+
+    def blocks(self, targets: Ints) -> Iterator[tuple[Block, NDArray[np.bool_]]]:
+        """Blocks that ask for the launches `targets`, each with a mask [U, Q, C] of the slots that were launched."""
+        slot = self.timeline.launched("slot")[targets]
+        for block in blocks(self.timeline, Queries.before(self.timeline, targets)):
+            yield block, block.holds(slot) & block.real[..., None]
 
     def sample(self, targets: Ints, limit: int, rng: np.random.Generator) -> Ints:
         """About `limit` of `targets` at most, drawn as whole runs, which share their history and so cost least."""

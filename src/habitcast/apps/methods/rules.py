@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from habitcast.apps.data.blocks import Block, blocks
+from habitcast.apps.data.blocks import Block
 from habitcast.apps.data.inputs import APP, MAX_APPS, NONE, Floats, Ints
-from habitcast.apps.data.queries import Queries
 from habitcast.apps.data.task import Task
 from habitcast.apps.data.timeline import Timeline
 from habitcast.core.settings import Configurable, setting
@@ -33,10 +32,8 @@ class Rule(Configurable, ABC):
 
     def fit(self, task: Task, seed: int) -> "FittedRule":
         targets = task.sample(task.valid, _FITTED_TARGETS, np.random.default_rng(seed))
-        slot = task.timeline.launched("slot")[targets]
         hits = np.zeros(_FITTED_PLACES, np.int64)
-        for block in blocks(task.timeline, Queries.before(task.timeline, targets)):
-            right = block.holds(slot) & block.real[..., None]
+        for block, right in task.blocks(targets):
             hits += np.bincount(self.places(block)[right], minlength=_FITTED_PLACES)[:_FITTED_PLACES]
         return FittedRule(self, sorted(hits.tolist(), reverse=True), len(targets))
 
