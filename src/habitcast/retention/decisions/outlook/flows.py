@@ -1,6 +1,7 @@
 """Users counted by how long they have been away. Weekly and monthly users follow from these counts."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,18 +10,21 @@ from habitcast.retention.data.activity import Array
 from habitcast.retention.data.partitions import PartitionedTask
 from habitcast.retention.data.task import Task
 
-WEEK, MONTH = 7, 30
-#: The rates of return are those of the last so many days.
-_RATE_DAYS = 28
+MONTH = 30
+#: In the rates of return, a day's weight halves after so many days.
+_HALF_LIFE = 10
 #: How many users' worth of evidence it takes to outweigh a guessed rate.
 _GUESS_USERS = 3
 
 
 @dataclass(frozen=True)
 class Flows:
-    """A whole log's active users, in a table whose size depends on its days alone."""
+    """A whole log's active users, in tables whose size depends on its days alone.
 
-    #: [days, MONTH + 1]. Column g counts the day's users who had been away for g days; the last, for a month or more.
+    The axis `absences` is how many days a user has been away: 0, 1, 2 and so on, and last a month or more.
+    """
+
+    #: [days, absences]. The day's users, by their absence on the evening before.
     returns: Array
     #: [days]. Users on their first active day.
     newcomers: Array
@@ -28,43 +32,61 @@ class Flows:
     @classmethod
     def of(cls, tasks: PartitionedTask) -> Self:
         """Count each partition and add up."""
-        counts = sum(tasks.partitions.map(lambda partition: _count(partition.task)).collect("Counting days"))
-        assert isinstance(counts, np.ndarray)
+        counts = np.sum(tasks.partitions.map(lambda partition: _count(partition.task)).collect("Counting days"), 0)
         return cls(counts[:, :-1], counts[:, -1])
 
-    @property
-    def daily(self) -> Array:
-        """Active users [days]."""
-        return np.asarray(self.returns.sum(axis=1) + self.newcomers)
-
+    @cached_property
     def away(self) -> Array:
-        """[days, MONTH + 1]: at the end of each day, how many users have been away for 0, 1, 2, ... days."""
-        away, pools = np.zeros(MONTH + 1), []
+        """[days, absences]: all users seen so far, by their absence on each evening. Column 0 is the day's users."""
+        away, evenings = np.zeros(MONTH + 1), []
         for returns, newcomers in zip(self.returns, self.newcomers, strict=True):
-            pools.append(away := _next_day(away, returns, newcomers))
-        return np.array(pools)
+            evenings.append(away := _next_evening(away, returns, newcomers))
+        return np.array(evenings)
 
-    def project(self, daily: Array, newcomers: Array, observed: Array) -> Array:
-        """`away` for coming days with so many `daily` users and `newcomers`. Past days not `observed` teach nothing.
+    def rates(self, busyness: Array) -> Array:
+        """[days, absences]: the chance of coming on an average day, as known on each of the last days.
 
-        Those who return are drawn from each length of absence as they lately were, and never more than there are.
+        `busyness` [days] is each of those days against an average one, and 0 for a day that says nothing.
         """
-        past = self.away()
-        rates, away, pools = self._rates(past, observed), past[-1], []
-        for users, new in zip(daily, newcomers, strict=True):
-            pools.append(away := _next_day(away, _drawn(away, rates, users - new), new))
-        return np.array(pools)
-
-    def _rates(self, away: Array, observed: Array) -> Array:
-        """The chance of coming on a day, by the length of absence before it [MONTH + 1]."""
-        days = np.flatnonzero(observed[1:])[-_RATE_DAYS:]
-        returned, waiting = self.returns[days + 1].sum(axis=0), away[days].sum(axis=0)
-        rates, guess = [], 0.5
+        before = np.vstack([np.zeros(MONTH + 1), self.away[:-1]])[-len(busyness) :]
+        age = np.subtract.outer(*[np.arange(len(busyness))] * 2)
+        weights = np.tril(0.5 ** (np.abs(age) / _HALF_LIFE)) * (busyness > 0)
+        returned, waiting = weights @ self.returns[-len(busyness) :], weights * busyness @ before
+        rates, guess = np.zeros_like(waiting), np.full(len(busyness), 0.5)
         for absence in range(MONTH + 1):
-            rates.append((returned[absence] + _GUESS_USERS * guess) / (waiting[absence] + _GUESS_USERS))
+            rates[:, absence] = (returned[:, absence] + _GUESS_USERS * guess) / (waiting[:, absence] + _GUESS_USERS)
             # A short log has seen no long absence. Among users of mixed habits the rate falls about like 1 / absence.
-            guess = rates[-1] * (absence + 1) / (absence + 2)
-        return np.array(rates)
+            guess = rates[:, absence] * (absence + 1) / (absence + 2)
+        return np.asarray(rates)
+
+
+def carried(away: Array, rates: Array, shapes: Array, newcomers: Array) -> Array:
+    """Daily users [origins, ahead], if those `away` return at their `rates` and the `newcomers` [origins, ahead] come.
+
+    Unlike a smoothed count, this knows that a day full of strangers will not last. `shapes` is [origins, weekdays].
+    """
+    daily = np.zeros_like(newcomers)
+    for day in range(daily.shape[1]):
+        chances = np.minimum(rates * shapes[:, day % shapes.shape[1], None], 1)
+        away = _next_evening(away, away * chances, newcomers[:, day])
+        daily[:, day] = away[:, 0]
+    return daily
+
+
+def steered(away: Array, rates: Array, daily: Array, newcomers: Array) -> Array:
+    """`Flows.away` for coming days that have so many `daily` users and `newcomers` [ahead].
+
+    The odds of all absences are scaled alike to give each day's total. No more users return than there are.
+    """
+    odds, evenings = 1 / (1 / rates.clip(1e-9, 1 - 1e-6) - 1), []
+    for users, new in zip(daily, newcomers, strict=True):
+        low, high = -40.0, 40.0
+        while high - low > 1e-8:
+            middle = (low + high) / 2
+            returns = away / (1 + np.exp(-middle) / odds)
+            low, high = (middle, high) if returns.sum() < users - new else (low, middle)
+        evenings.append(away := _next_evening(away, returns, new))
+    return np.array(evenings)
 
 
 def _count(task: Task) -> Array:
@@ -75,16 +97,10 @@ def _count(task: Task) -> Array:
     return cells.reshape(facts.days, MONTH + 2)
 
 
-def _next_day(away: Array, returns: Array, newcomers: float) -> Array:
+def _next_evening(away: Array, returns: Array, newcomers: Array) -> Array:
+    """The last axis is the absences."""
     stayed = away - returns
-    return np.concatenate([[returns.sum() + newcomers], stayed[:-2], [stayed[-2:].sum()]])
-
-
-def _drawn(away: Array, rates: Array, total: float) -> Array:
-    """How many return from each length of absence, when all odds are scaled alike so that `total` do."""
-    odds, low, high = rates / (1 - rates), -30.0, 30.0
-    for _ in range(40):
-        scaled = odds * np.exp(middle := (low + high) / 2)
-        returns: Array = away * scaled / (1 + scaled)
-        low, high = (middle, high) if returns.sum() < total else (low, middle)
-    return returns
+    evening = np.roll(stayed, 1, axis=-1)
+    evening[..., 0] = returns.sum(axis=-1) + newcomers
+    evening[..., -1] += stayed[..., -1]
+    return evening

@@ -13,18 +13,22 @@ from habitcast.core.settings import whole_number
 from habitcast.core.storage.atomic import PathLike
 from habitcast.log.calendar import HORIZON
 from habitcast.log.options import ReadOptions, Source, Time
-from habitcast.log.output import check_table_output, write_table
+from habitcast.log.output import write_table
 from habitcast.log.reader import read_partitioned
 from habitcast.retention.data.activity import Array
 from habitcast.retention.data.partitions import PartitionedTask
-from habitcast.retention.data.preparing import prepare_partitioned
-from habitcast.retention.decisions.outlook.backtest import backtest, band
-from habitcast.retention.decisions.outlook.flows import MONTH, WEEK, Flows
-from habitcast.retention.decisions.outlook.smoothing import forecasts
+from habitcast.retention.data.preparing import QuietDays, prepare_partitioned
+from habitcast.retention.decisions.ledger import check_out
+from habitcast.retention.decisions.outlook.backtest import JUDGED_DAYS, backtest, band
+from habitcast.retention.decisions.outlook.blend import blend
+from habitcast.retention.decisions.outlook.flows import MONTH, Flows
+from habitcast.retention.decisions.outlook.smoothing import WEEK
 
 DAYS, MOST_DAYS = 28, 90
 #: Older days have no say in the forecast or its band, so they are not worked through.
 _MEMORY_DAYS = 500
+#: A day that weighs less than this is taken for a holiday or an outage.
+_LEAST_EXPOSURE = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -46,18 +50,22 @@ class Outlook(Summarised):
         facts = tasks.facts
         if tasks.listed is not None:
             raise InputError("An outlook counts all users up to one day. Give --as-of a day, not a table.")
-        flows = Flows.of(tasks)
-        past = np.arange(facts.first_day, facts.last_day + 1)
-        observed = ~np.isin(past, facts.outages)
-        counts, newcomers = (np.where(observed, c, np.nan)[-_MEMORY_DAYS:] for c in (flows.daily, flows.newcomers))
-        paths = forecasts(counts, days)
-        arrivals = np.minimum(forecasts(newcomers, days)[-1], paths[-1])
-        away = flows.project(paths[-1], arrivals, observed)
-        low, high = band(counts, paths, away[:, 0])
+        flows, past = Flows.of(tasks), np.arange(facts.first_day, facts.last_day + 1)
+        # Until each weekday has come twice, a dip is more likely a weekend than a holiday.
+        usual = (
+            facts.exposure(past) >= _LEAST_EXPOSURE if len(past) >= 2 * WEEK else ~np.isin(past, facts.turnout.named)
+        )
+        usual = usual[-_MEMORY_DAYS:]
+        paths, away, newcomers = blend(flows, usual | ~usual.any(), max(days, JUDGED_DAYS))
+        # Quiet days teach nothing, but they do happen, so the band and the backtest count them as they were.
+        counts = flows.away[-_MEMORY_DAYS:, 0]
+        daily, (low, high) = away[:, 0], band(counts, paths)
         # Rounding the running total keeps the sum right where a day brings less than one newcomer.
-        arrivals = np.minimum(np.diff(arrivals.cumsum().round(), prepend=0), away[:, 0].round())
-        table = _table(facts.spell(facts.last_day + 1 + np.arange(days)), away, arrivals, dau_low=low, dau_high=high)
-        return cls(table, _table(facts.spell(past), flows.away(), flows.newcomers), backtest(counts, paths))
+        newcomers = np.minimum(np.diff(newcomers.cumsum().round(), prepend=0), daily.round())
+        coming = facts.spell(facts.last_day + 1 + np.arange(len(daily)))
+        table = _table(coming, away, newcomers, dau_low=np.minimum(low, daily), dau_high=np.maximum(high, daily))
+        history = _table(facts.spell(past), flows.away, flows.newcomers)
+        return cls(table.head(days), history, backtest(counts, paths, days))
 
     @property
     def record(self) -> str:
@@ -66,8 +74,9 @@ class Outlook(Summarised):
             return "The log is too short to test the outlook on, so take it and its band as a rough guess."
         span, _, error, repeated, held = self.backtest.row(-1)
         return (
-            f"On this log's earlier days, forecasts for {span} days ahead missed daily users by {error:.1%} "
-            f"(repeating the last week: {repeated:.1%}), and the 80% band held on {held:.0%} of days."
+            f"On this log's past, forecasts for {'the next day' if span == '1' else f'{span} days ahead'} missed "
+            f"daily users by {error:.1%} (repeating the last week: {repeated:.1%}), "
+            f"and the 80% band held on {held:.0%} of days."
         )
 
     def _summary(self) -> tuple[str, pl.DataFrame]:
@@ -79,17 +88,19 @@ def outlook(
     *,
     days: int = DAYS,
     as_of: Time | None = None,
+    quiet_days: QuietDays = None,
     out: PathLike | None = None,
     **options: Unpack[ReadOptions],
 ) -> pl.DataFrame:
     """Forecast daily, weekly and monthly active users, and newcomers.
 
     Args:
-        log: The usage log, as a path or a table.
+        log: The log: a file, folder, glob or database, a table, or the result of `habitcast.read`.
         days: How many days to forecast, from 1 to 90.
         as_of: The last day that the forecast may know. By default it is the last complete day.
+        quiet_days: Past days not to learn from, each a day or a range such as `"2025-12-24..2025-12-26"`.
         out: A .csv, .csv.gz or .parquet file to write the result to.
-        **options: How to read the log.
+        **options: How to read the log; see `ReadOptions`.
 
     Returns:
         A row for each `day` after the as-of day. `dau` is its active users, and `dau_low` to `dau_high` an 80% band.
@@ -101,8 +112,8 @@ def outlook(
     """
     days = whole_number(days, "--days", high=MOST_DAYS)
     if out is not None:
-        check_table_output(out, log)
-    result = Outlook.of(prepare_partitioned(read_partitioned(log, **options), as_of, None, HORIZON), days)
+        check_out(out, log)
+    result = Outlook.of(prepare_partitioned(read_partitioned(log, **options), as_of, None, HORIZON, quiet_days), days)
     notice(result.record)
     if out is not None:
         write_table(result.table, out)

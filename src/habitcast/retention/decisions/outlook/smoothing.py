@@ -1,46 +1,101 @@
-"""Forecasts of a daily count, from each of its days."""
+"""Two ways to carry a daily count forward. Each forecasts from every day of the series, which is its backtest too.
+
+Counts are float [days], with NaN for a day that says nothing. Forecasts are [origins, ahead]: row t knows the days up
+to t, and is about the days after it.
+"""
 
 from itertools import product
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from habitcast.retention.data.activity import Array
 
-_GRID = np.array(list(product((0.003, 0.03, 0.2, 1.5), (1e-4,), (0.03, 0.5, 4), (0.1, 2, 60))))
-_TREND_FADE, _SWELL_FADE, _TAILS = 0.93, 0.6, 3
+WEEK = 7
+#: The state: log(1 + count) is the level, plus a swell that passes within days, plus the weekday's own effect.
+_LEVEL, _TREND, _SWELL, _WEEKDAYS = 0, 1, 2, slice(3, 3 + WEEK)
+_SIZE = 3 + WEEK
+#: One filter runs for each combination. The variances are in units of the noise of a single day.
+_LEVEL_STEPS, _SWELL_STEPS, _WEEKDAY_SIZES = (0.003, 0.03, 0.2, 1.5), (0.03, 0.5, 4), (0.1, 2, 60)
+#: The variance of a trend's daily step, and the share of a trend that is left a day later.
+_TRENDS = ((1e-4, 0.93), (1e-3, 0.99))
+_WEEKDAY_STEP, _SWELL_LEFT = 0.003, 0.6
+#: The degrees of freedom of a day's noise. So few mean that a wild day moves little.
+_TAILS = 3
+#: The weight that is left, a day later, to the evidence on the size of the noise and on which filter fits.
+_NOISE_MEMORY, _FIT_MEMORY = 0.97, 0.98
+_LEVEL_DAYS, _LEVEL_HALF_LIFE, _SHAPE_WEEKS = 56, 7, 13
 
 
-def forecasts(counts: Array, days: int) -> Array:
-    """[origins, days]: row t has the forecasts of the days after t. NaN marks a count that was not observed."""
-    level, trend, swell, shape = _GRID.T
-    centred = np.eye(7) - 1 / 7
-    step = np.diag([1, _TREND_FADE, _SWELL_FADE, *[1] * 7])
-    step[0, 1] = 1
-    drift, doubt = np.zeros((2, len(_GRID), 10, 10))
-    drift[:, 0, 0], drift[:, 1, 1], drift[:, 2, 2] = level, trend, swell
-    drift[:, 3:, 3:] = 0.003 * np.sqrt(shape)[:, None, None] * centred
-    doubt[:, 0, 0], doubt[:, 1, 1], doubt[:, 2, 2] = 1e4, trend / (1 - _TREND_FADE**2), swell / (1 - _SWELL_FADE**2)
-    doubt[:, 3:, 3:] = shape[:, None, None] * centred
-    values = np.log1p(counts)
-    state, noise, seen, fit = np.zeros((len(_GRID), 10)), np.full(len(_GRID), 0.003), 1.0, np.zeros(len(_GRID))
-    state[:, 0] = values[~np.isnan(values)][0]
-    states = []
+def filtered(counts: Array, ahead: int) -> Array:
+    """The forecasts of a bank of Kalman filters, each weighed by how well it has lately foretold the next day."""
+    step, drift, doubt = _filters()
+    values, filters = np.log1p(counts), len(step)
+    state, noise, fit, seen = np.zeros((filters, _SIZE)), np.full(filters, 0.003), np.zeros(filters), 1.0
+    state[:, _LEVEL] = values[np.isfinite(values).argmax()]
+    lead = np.arange(1, ahead + 1)
+    climb = np.cumsum(step[:, _TREND, _TREND, None] ** (lead - 1), axis=1)
+    paths = np.zeros((len(values), ahead))
     for day, value in enumerate(values):
-        if not np.isnan(value):
-            parts = [0, 2, 3 + day % 7]
+        if np.isfinite(value):
+            parts = [_LEVEL, _SWELL, _WEEKDAYS.start + day % WEEK]
             error, link = value - state[:, parts].sum(axis=1), doubt[:, :, parts].sum(axis=2)
             spread = link[:, parts].sum(axis=1)
             surprise = error**2 / (spread + 1) / noise
-            fit = 0.98 * fit - np.log((spread + 1) * noise) / 2 - (_TAILS + 1) / 2 * np.log1p(surprise / _TAILS)
-            trust = (_TAILS + 1) / (_TAILS + surprise)
-            seen = 0.97 * seen + 1
-            noise = np.maximum(noise * (1 + (trust * surprise - 1) / seen), (0.3 / np.exp(value)) ** 2)
+            fit = _FIT_MEMORY * fit - np.log((spread + 1) * noise * (1 + surprise / _TAILS) ** (_TAILS + 1)) / 2
+            trust, seen = (_TAILS + 1) / (_TAILS + surprise), _NOISE_MEMORY * seen + 1
+            # A count that never moves is still known only to within its rounding.
+            noise = np.maximum(noise * (1 + (trust * surprise - 1) / seen), (0.3 / np.exp(state[:, _LEVEL])) ** 2)
             gain = link / (spread + 1 / np.minimum(trust, 1))[:, None]
             state, doubt = state + gain * error[:, None], doubt - gain[:, :, None] * link[:, None, :]
         weights = np.exp(fit - fit.max())
-        states.append(weights @ state / weights.sum())
-        state, doubt = state @ step.T, step @ doubt @ step.T + drift
-    mean, ahead = np.array(states), np.arange(1, days + 1)
-    weekday = np.take_along_axis(mean[:, 3:], (np.arange(len(counts))[:, None] + ahead) % 7, axis=1)
-    path = mean[:, :1] + mean[:, 1:2] * np.cumsum(_TREND_FADE ** (ahead - 1)) + mean[:, 2:3] * _SWELL_FADE**ahead
-    return np.maximum(np.expm1(path + weekday), 0)
+        weights /= weights.sum()
+        mean = weights @ state
+        paths[day] = mean[_LEVEL] + mean[_SWELL] * _SWELL_LEFT**lead + mean[_WEEKDAYS][(day + lead) % WEEK]
+        paths[day] += (weights * state[:, _TREND]) @ climb
+        state, doubt = np.einsum("kij,kj->ki", step, state), step @ doubt @ step.transpose(0, 2, 1) + drift
+    return np.maximum(np.expm1(paths), 0)
+
+
+def weekday_shapes(counts: Array) -> Array:
+    """[origins, WEEK]: each of the next 7 days against its week's mean, as the median of the last whole weeks."""
+    weeks = _recent(counts, _SHAPE_WEEKS * WEEK).reshape(len(counts), _SHAPE_WEEKS, WEEK)
+    means = weeks.mean(axis=2, keepdims=True)
+    ratios = np.divide(weeks, means, out=np.full(weeks.shape, np.nan), where=means > 0)
+    # Until there is a whole week, all days are alike.
+    ratios[np.isnan(ratios).all(axis=(1, 2))] = 1
+    # Of a few visits a week, each weekday's median is none. Two visits spread evenly then decide.
+    visits = np.nansum(means, axis=1) * WEEK
+    shapes = np.nanmedian(ratios, axis=1) + 2 / (visits + 1)
+    return np.asarray(shapes / shapes.mean(axis=1, keepdims=True))
+
+
+def levelled(counts: Array, shapes: Array, ahead: int) -> Array:
+    """The recent level times the weekday's shape. The highest and lowest quarters of days count as the quartiles."""
+    shape = np.tile(shapes, _LEVEL_DAYS // WEEK)
+    levels = _recent(counts, _LEVEL_DAYS) / shape
+    weights = shape * 0.5 ** (np.arange(_LEVEL_DAYS)[::-1] / _LEVEL_HALF_LIFE) * np.isfinite(levels) + 1e-12
+    levels = np.nan_to_num(levels)
+    low, high = np.quantile(levels, [0.25, 0.75], axis=1, weights=weights, method="inverted_cdf", keepdims=True)
+    level = np.average(levels.clip(low, high), axis=1, weights=weights, keepdims=True)
+    return np.asarray(level * shapes[:, np.arange(ahead) % WEEK])
+
+
+def _recent(counts: Array, days: int) -> Array:
+    """[origins, days]: the counts that end on each day, oldest first."""
+    return sliding_window_view(np.append(np.full(days - 1, np.nan), counts), days)
+
+
+def _filters() -> tuple[Array, Array, Array]:
+    """Each filter's daily step, the variance that a day adds, and the variance at the start: [filters, size, size]."""
+    bank, balanced = [], np.eye(WEEK) - 1 / WEEK
+    for level, (trend, left), swell, weekdays in product(_LEVEL_STEPS, _TRENDS, _SWELL_STEPS, _WEEKDAY_SIZES):
+        step = np.diag([1, left, _SWELL_LEFT, *[1] * WEEK])
+        step[_LEVEL, _TREND] = 1
+        drift = np.diag([level, trend, swell, *[0] * WEEK])
+        doubt = np.diag([1e4, trend / (1 - left**2), swell / (1 - _SWELL_LEFT**2), *[0] * WEEK])
+        drift[_WEEKDAYS, _WEEKDAYS] = _WEEKDAY_STEP * weekdays**0.5 * balanced
+        doubt[_WEEKDAYS, _WEEKDAYS] = weekdays * balanced
+        bank.append((step, drift, doubt))
+    steps, drifts, doubts = map(np.array, zip(*bank, strict=True))
+    return steps, drifts, doubts
