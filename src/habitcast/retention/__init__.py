@@ -6,7 +6,9 @@ from habitcast.core.imports import export
 
 if TYPE_CHECKING:
     from habitcast.retention.data.task import Task
+    from habitcast.retention.decisions.campaigns import campaign
     from habitcast.retention.decisions.checking import Check, check
+    from habitcast.retention.decisions.lift import Lift
     from habitcast.retention.decisions.outlook.forecast import outlook
     from habitcast.retention.evaluation.backtest import evaluate
     from habitcast.retention.evaluation.results import Evaluation
@@ -26,9 +28,11 @@ else:
             "Evaluation": "evaluation.results",
             "Forecast": "methods.protocol",
             "Forecaster": "methods.protocol",
+            "Lift": "decisions.lift",
             "Method": "methods.protocol",
             "Model": "model",
             "Task": "data.task",
+            "campaign": "decisions.campaigns",
             "changes": "insights.changes",
             "check": "decisions.checking",
             "cohorts": "insights.cohorts",
@@ -46,9 +50,11 @@ __all__ = [
     "Evaluation",
     "Forecast",
     "Forecaster",
+    "Lift",
     "Method",
     "Model",
     "Task",
+    "campaign",
     "changes",
     "check",
     "cohorts",

@@ -1,4 +1,4 @@
-"""`check`: earlier forecasts against what then happened, and whether to train again."""
+"""`retention check`: earlier forecasts against what then happened, whether to train again, and a campaign's lift."""
 
 import math
 import os
@@ -10,13 +10,18 @@ import numpy as np
 import polars as pl
 
 from habitcast.core.display.progress import notice
+from habitcast.core.display.summaries import Summarised
 from habitcast.core.errors import InputError
-from habitcast.log.events import EventLog
-from habitcast.log.options import ReadOptions, Source
+from habitcast.log.events import EventLog, ids_as_given
+from habitcast.log.options import ReadOptions, Source, TableSource
+from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.log.reader import read_partitioned
 from habitcast.log.side import read_days, read_table
 from habitcast.retention.data.activity import Rows
-from habitcast.retention.data.preparing import prepare
+from habitcast.retention.data.preparing import QuietDays, prepare
+from habitcast.retention.data.task import Task
+from habitcast.retention.decisions.ledger import HOLDOUT, groups
+from habitcast.retention.decisions.lift import Lift
 from habitcast.retention.evaluation.backtest import outcomes
 from habitcast.retention.evaluation.results import Evaluation, Run
 from habitcast.retention.methods.answers import CORE
@@ -24,82 +29,163 @@ from habitcast.retention.methods.answers import CORE
 NAME = "forecasts"
 #: The calibration error, and the error in total active days, that call for training again, beyond what chance gives.
 _MISCALIBRATED, _OFF_TOTAL = 0.05, 0.1
+#: Fewer forecasts than this can show a gross fault, but not that there is none.
+_FEWEST_ROWS = 50
+#: A day that weighs less than this is a gap in the logging, however long it lasts.
+_NEARLY_EMPTY = 0.2
 
 
-@dataclass(frozen=True)
-class Check:
-    """How earlier forecasts fared. In `evaluation`, they are the one method, called "forecasts"."""
+@dataclass(frozen=True, repr=False)
+class Check(Summarised):
+    """How earlier forecasts fared and, if they were a campaign's ledger, what the campaign did."""
 
-    evaluation: Evaluation
+    #: The forecasts are its one method, called "forecasts". Of a ledger it has the holdout alone, since contact is
+    #: meant to prove a forecast wrong; and it is None if the holdout has nothing to judge by.
+    evaluation: Evaluation | None
     #: Forecasts that could not be scored, as their days have not all been observed.
     pending: int
     #: A sentence for each sign that the model has gone stale.
     faults: list[str]
+    #: None unless a ledger was checked.
+    lift: Lift | None = None
 
     @property
     def retrain(self) -> bool:
         """Whether to train again."""
         return bool(self.faults)
 
+    @property
+    def verdict(self) -> str:
+        """Whether to train again, in words."""
+        if self.evaluation is None:
+            return "The forecasts cannot be judged, as no user who was held out has had usual days since."
+        rows = self.evaluation.cases.height
+        whose = "" if self.lift is None else f" for the {rows:,} held out"
+        if self.retrain:
+            return " ".join([f"Retrain: the forecasts{whose} were off." if whose else "Retrain.", *self.faults])
+        if rows < _FEWEST_ROWS:
+            return f"There are too few forecasts{' of users held out' if whose else ''} to say whether to retrain."
+        return f"No need to retrain: the forecasts held up{whose}."
+
     def to_dict(self) -> dict[str, Any]:
         """As plain values."""
-        return {"retrain": self.retrain, "faults": self.faults, "pending": self.pending} | self.evaluation.to_dict()
+        return (
+            {"retrain": self.retrain, "faults": self.faults, "pending": self.pending}
+            | ({} if self.lift is None else {"lift": self.lift.to_dict()})
+            | ({} if self.evaluation is None else self.evaluation.to_dict())
+        )
+
+    def _summary(self) -> tuple[str, pl.DataFrame | None]:
+        if self.lift is None:
+            return self.verdict, None
+        return "\n".join([*self.lift.findings, self.verdict]), self.lift.table
 
 
-def check(forecasts: Source | Sequence[Source], log: Source, **options: Unpack[ReadOptions]) -> Check:
-    """Score one or more results of `predict` against a log that now covers their days."""
-    split = read_partitioned(log, **options)
-    events = split.head
+def check(
+    forecasts: TableSource | Sequence[TableSource],
+    log: Source,
+    *,
+    quiet_days: QuietDays = None,
+    **options: Unpack[ReadOptions],
+) -> Check:
+    """Score earlier forecasts against what then happened. Of a campaign's ledger, measure the lift too.
+
+    Args:
+        forecasts: A ledger, or a result of `predict`, as a file or a table; or a list of either.
+        log: The log that they were made from, with the days that have passed since.
+        quiet_days: Days on which an absence means nothing, each a day or a range such as `"2025-12-24..2025-12-26"`.
+        **options: How to read the log; see `ReadOptions`.
+
+    Returns:
+        Whether to train again, the tables of an evaluation, and any lift.
+
+    >>> from habitcast.retention import predict
+    >>> log = {"user": ["daily"] * 28, "time": list(range(1, 29))}
+    >>> check(predict(log, method="last-week", as_of=21), log).evaluation.scores["score"].item()
+    100.0
+    """
+    events = read_partitioned(log, **options)
     sources: Sequence[Any] = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
-    table = pl.concat(_read_forecasts(source, split.against(source)) for source in sources)
-    table = table.unique(["user", "day"], keep="last", maintain_order=True)
-    if table["horizon"].n_unique() != 1:
-        raise InputError("The forecasts are empty or have different horizons. Check one horizon at a time.")
-    task = prepare(split, horizon=int(table["horizon"][0]))
+    table = _read_all(sources, events)
+    task = _covering(prepare(events, horizon=int(table["horizon"][0]), quiet_days=quiet_days), table, events.head)
+    facts, is_ledger = task.facts, "group" in table.columns
+    rows = Rows(*table.select(pl.col("user").cast(pl.Enum(task.ids)).to_physical(), "day").cast(pl.Int64).to_numpy().T)
+    passed = (rows.day + facts.horizon <= facts.last_day) & (rows.day + 1 >= facts.first_day)
+    # The rules that the forecasts are set against need the days before.
+    judged = _lasting(task).labelled(rows) & (rows.day - facts.first_day + 1 >= facts.horizon)
+    # A quiet week is as quiet for one group as for the other, so it counts towards a lift.
+    counted = passed if is_ledger else judged
+    if not counted.any():
+        start, end = rows.day.min() - facts.horizon + 1, rows.day.min() + facts.horizon
+        raise InputError(
+            f"To check these forecasts, the log must cover {facts.day_label(start)} to {facts.day_label(end)}, and "
+            f"{events.head.name} is complete from {facts.day_label(facts.first_day)} to "
+            f"{facts.day_label(facts.last_day)}. Check again with a log that does."
+            if not (passed & (rows.day - facts.first_day + 1 >= facts.horizon)).any()
+            else f"The days after {facts.day_label(rows.day.max())} were unusually quiet in {events.head.name}, so "
+            "they are no test of these forecasts. Check those of another day."
+        )
+    if pending := int((~counted).sum()):
+        notice(f"Left out {pending:,} forecasts whose days have not all been observed.")
+    lift = None
+    if is_ledger:
+        lift = Lift.of(table.filter(passed).with_columns(actual=task.labels(rows.take(passed))))
+        judged &= (table["group"] == HOLDOUT).to_numpy()
+    if not judged.any():
+        return Check(None, pending, [], lift)
+    cases = ids_as_given(outcomes(task, rows.take(judged)), events.head.reading)
+    evaluation = Evaluation(facts.horizon, cases, {NAME: Run(table.filter(judged).select(CORE))})
+    return Check(evaluation, pending, _faults(evaluation), lift)
+
+
+def _covering(task: Task, table: pl.DataFrame, log: EventLog) -> Task:
+    """A user who is not in the log was never active in it, which is an outcome like any other."""
     if not table["user"].is_in(task.ids.implode()).any():
         raise InputError(
-            f"No user of the forecasts, such as {table['user'][0]!r}, is in {events.name}. "
+            f"No user of the forecasts, such as {table['user'][0]!r}, is in {log.name}. "
             "Give the log they were made from, with its newer days, and the same --user."
         )
-
-    # A user who is not in the log was never active in it, which is an outcome like any other.
     ids = pl.concat([task.ids, table["user"]]).unique(maintain_order=True)
-    task = replace(task, ids=ids, as_of=np.full(len(ids), task.facts.last_day))
-    rows = Rows(*table.select(pl.col("user").cast(pl.Enum(ids)).to_physical(), "day").cast(pl.Int64).to_numpy().T)
-    ready = task.labelled(rows)
-    first, last = task.facts.first_day, task.facts.last_day
-    if not ready.any() or rows.day.min() - first + 1 < task.facts.horizon:
-        start, end = rows.day.min() - task.facts.horizon + 1, rows.day.min() + task.facts.horizon
-        raise InputError(
-            f"To check these forecasts against the rules, the log must cover {events.day_label(start)} to "
-            f"{events.day_label(end)} with no outage after the as-of day, and {events.name} is complete from "
-            f"{events.day_label(first)} to {events.day_label(last)}. Check again with a log that does."
-        )
-    if pending := int((~ready).sum()):
-        notice(f"Left out {pending:,} forecasts whose days have not all been observed.")
-    run = Run(table.filter(ready).select(CORE))
-    evaluation = Evaluation(task.facts.horizon, outcomes(task, rows.take(ready)), {NAME: run})
-    return Check(evaluation, pending, _faults(evaluation))
+    return replace(task, ids=ids, as_of=np.full(len(ids), task.facts.last_day), seen_later=None)
 
 
-def _read_forecasts(source: Source, log: EventLog) -> pl.DataFrame:
+def _lasting(task: Task) -> Task:
+    """A dip that is still going on may be the very change that calls for training again, so its days count."""
+    facts = task.facts
+    since = math.inf if facts.dip_since is None else facts.dip_since
+    quiet = tuple((day, weight) for day, weight in facts.quiet if day < since or weight < _NEARLY_EMPTY)
+    return replace(task, facts=replace(facts, quiet=quiet))
+
+
+def _read_all(sources: Sequence[TableSource], log: PartitionedLog) -> pl.DataFrame:
+    """`user`, `day`, the forecast, `horizon` and, for ledgers, `group`."""
+    tables = [_read(source, log.against(source)) for source in sources]
+    if len({"group" in table.columns for table in tables}) != 1:
+        raise InputError("Give either ledgers or files of forecasts to check, and not both at once.")
+    table = pl.concat(tables).unique(["user", "day"], keep="last", maintain_order=True)
+    if table["horizon"].n_unique() != 1:
+        raise InputError("The forecasts are empty or have different horizons. Check one horizon at a time.")
+    return table
+
+
+def _read(source: TableSource, log: EventLog) -> pl.DataFrame:
     table, name = read_table(source), source if isinstance(source, str | os.PathLike) else "The table of forecasts"
     if missing := [column for column in ("user", "as_of", *CORE, "horizon") if column not in table.columns]:
-        raise InputError(f"{name} has no column {missing[0]!r}. Give a file that `retention predict --out` wrote.")
+        raise InputError(
+            f"{name} has no column {missing[0]!r}. Give a file that `retention predict --out` wrote, or the --ledger "
+            "of a campaign (not its list of contacts)."
+        )
     numbers = table.select(pl.col(*CORE, "horizon").cast(pl.Float64, strict=False))
     for column in numbers.iter_columns():
         if (bad := table[column.name].filter(~column.is_finite().fill_null(False))).len():
-            raise InputError(f"{name} has {bad[0]!r} in column {column.name!r}. Give the file as `predict` wrote it.")
+            raise InputError(f"{name} has {bad[0]!r} in column {column.name!r}. Give the file as habitcast wrote it.")
     days = read_days(table.select("user", "as_of"), log)
     assert isinstance(days, pl.DataFrame)
-    return numbers.hstack(days)
+    return numbers.hstack(days).hstack(groups(table, name))
 
 
 def _faults(evaluation: Evaluation) -> list[str]:
-    rows = evaluation.forecasts(NAME)
-    faults = [
-        finding for finding, high in zip(evaluation.findings, evaluation.comparisons["high"], strict=True) if high < 0
-    ]
+    rows, faults = evaluation.forecasts(NAME), list(evaluation.losses)
     error = evaluation.scores["calibration_error"].item()
     # Ten bins of perfectly honest probabilities still show an error of up to about this much.
     if error > _MISCALIBRATED + 1.2 / math.sqrt(rows.height):

@@ -9,9 +9,9 @@ import polars as pl
 
 from habitcast.core.display.summaries import Summarised
 from habitcast.core.metrics import auc, calibration_error, calibration_table, resampled_interval
-from habitcast.retention.data.lists import ranked
 from habitcast.retention.data.segments import RECENT, SEGMENTS, with_risks
 from habitcast.retention.evaluation import findings
+from habitcast.retention.lists import ranked
 from habitcast.retention.methods import METHODS
 
 if TYPE_CHECKING:

@@ -27,8 +27,6 @@ from habitcast.retention.decisions.outlook.smoothing import WEEK
 DAYS, MOST_DAYS = 28, 90
 #: Older days have no say in the forecast or its band, so they are not worked through.
 _MEMORY_DAYS = 500
-#: A day that weighs less than this is taken for a holiday or an outage.
-_LEAST_EXPOSURE = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -52,10 +50,7 @@ class Outlook(Summarised):
             raise InputError("An outlook counts all users up to one day. Give --as-of a day, not a table.")
         flows, past = Flows.of(tasks), np.arange(facts.first_day, facts.last_day + 1)
         # Until each weekday has come twice, a dip is more likely a weekend than a holiday.
-        usual = (
-            facts.exposure(past) >= _LEAST_EXPOSURE if len(past) >= 2 * WEEK else ~np.isin(past, facts.turnout.named)
-        )
-        usual = usual[-_MEMORY_DAYS:]
+        usual = ~np.isin(past[-_MEMORY_DAYS:], facts.quiet_days if facts.days >= 2 * WEEK else facts.turnout.named)
         paths, away, newcomers = blend(flows, usual | ~usual.any(), max(days, JUDGED_DAYS))
         # Quiet days teach nothing, but they do happen, so the band and the backtest count them as they were.
         counts = flows.away[-_MEMORY_DAYS:, 0]

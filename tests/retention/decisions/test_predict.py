@@ -57,14 +57,63 @@ def test_the_win_back_list(model, log):
     everyone = retention.predict(log, model=model)
     listed = retention.predict(log, model=model, top=10, keep=["email"])
     recent = everyone.filter(pl.col("days_since_active") < 7, pl.col("user") != "quit")
-    assert_frame_equal(
-        listed.drop("email"), recent.sort("churn_probability", descending=True, maintain_order=True)[:10]
-    )
+    assert_frame_equal(listed.drop("email"), recent.sort("days_at_risk", descending=True, maintain_order=True)[:10])
+    for order, column in ("churn", "churn_probability"), ("amount", "amount_at_risk"):
+        ordered = recent.sort(column, descending=True, maintain_order=True)
+        assert_frame_equal(retention.predict(log, model=model, rank_by=order), ordered)
     assert listed["email"].to_list() == [f"{user}@example.org" for user in listed["user"]]
     users = retention.predict(log, model=model, active_within=10)["user"]
     assert ("slipping" in users, "gone" in users, "quit" in users) == (True, False, False)
     assert set(retention.predict(log, model=model, segment="lapsing")["segment"]) == {"lapsing"}
     assert retention.predict(log, model=model, segment="unknown").columns == everyone.columns
+
+
+def test_the_list_holds_regulars_who_are_slipping_and_not_visitors(habits, days_of):
+    last_day = 10 + pl.col("user").cast(int) % 60
+    visitors = days_of(**{f"visitor {number}": [1 + number % 42] for number in range(420)})
+    log = pl.concat([habits(users=600).drop("amount").filter(pl.col("time") <= last_day), visitors])
+    model = retention.train(log, settings=TINY)
+    by_days, by_churn = (retention.predict(log, model=model, top=20, rank_by=by) for by in ("days", "churn"))
+    assert not by_days["user"].str.starts_with("visitor").any()
+    assert by_churn["user"].str.starts_with("visitor").mean() > 0.5
+
+
+def test_the_backtest_measures_the_list_that_users_get(table):
+    evaluation = retention.evaluate(table, methods="habit", folds=1, settings=TINY)
+    reach = evaluation.targeting.row(-1, named=True)
+    listed = retention.predict(table, as_of=35, settings=TINY, top=reach["contacted"])["user"]
+    assert len(set(listed) - set(table.filter(pl.col("time") > 35)["user"])) == reach["leavers_caught"] > 0
+
+
+def test_nobody_is_listed_who_came_on_an_unfinished_last_day(table):
+    log = table.with_columns(time=pl.datetime(2025, 1, 1, 23, 55) + pl.duration(days="time"))
+    first = retention.predict(log, method="last-week", top=1)["user"]
+    morning = pl.DataFrame({"user": first}).with_columns(time=pl.datetime(2025, 2, 13, 1))
+    later = pl.concat([log, morning], how="diagonal")
+    for asked in {"top": 1000}, {"segment": "active"}, {"active_within": 30}:
+        before, after = (set(retention.predict(rows, method="last-week", **asked)["user"]) for rows in (log, later))
+        assert before - after == set(first)
+
+
+def test_columns_of_the_profile_are_kept_as_written(model, log, tmp_path, in_partitions):
+    users = log["user"].unique().sort()
+    profile = pl.DataFrame({"user": users, "Phone": "+4400" + users, "email": "stale", "joined": "2024-01-05"})
+    profile.write_csv(path := tmp_path / "profile.csv")
+    arguments = {"model": model, "profile": path, "keep": ["phone", "email", "joined"]}
+    for top in (None, 20):
+        result = retention.predict(log, top=top, **arguments)
+        assert result.select("phone", "email", "joined").rows() == [
+            (f"+4400{user}", f"{user}@example.org", "2024-01-05") for user in result["user"]
+        ]
+        with in_partitions(4000):
+            assert_frame_equal(retention.predict(log, top=top, **arguments), result)
+    with pytest.raises(InputError, match="nor the profile has a column 'fax'"):
+        retention.predict(log, model=model, profile=path, keep=["fax"])
+
+
+def test_integer_ids_and_counts_stay_integers(model, table):
+    numbered = table.cast({"user": pl.Int32})
+    assert retention.predict(numbered, model=model, top=np.int64(3))["user"].dtype == pl.Int32
 
 
 def test_a_model_refuses_what_it_cannot_read_as_it_learned(model, table):
@@ -74,9 +123,16 @@ def test_a_model_refuses_what_it_cannot_read_as_it_learned(model, table):
         (table, {"horizon": 3}, "forecasts 7 days"),
         (table, {"method": "habit"}, "already"),
         (table, {"segment": "sleepy"}, "Unknown segment"),
+        (table, {"rank_by": "luck"}, "--rank-by"),
+        (table, {"top": 0}, "--top"),
     ]:
         with pytest.raises(InputError, match=message):
             retention.predict(log, model=model, **arguments)
+
+
+def test_ranking_by_amount_needs_amounts(table):
+    with pytest.raises(InputError, match="no amounts to rank by"):
+        retention.predict(table.drop("amount"), rank_by="amount")
 
 
 def test_a_model_asks_for_its_profile(table):

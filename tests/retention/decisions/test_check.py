@@ -45,3 +45,22 @@ def test_refusals(table, forecasts):
     ]:
         with pytest.raises(InputError, match=message):
             retention.check(given, table)
+
+
+def test_a_holiday_that_has_passed_is_no_reason_to_retrain(habits):
+    log = habits(days=49)
+    forecasts = [retention.predict(log, as_of=day, method="four-weeks") for day in (28, 35)]
+    closed = log.filter(~pl.col("time").is_between(38, 40))
+    result = retention.check(forecasts, closed)
+    assert (result.evaluation.as_of, result.pending) == ([28], forecasts[1].height)
+    with pytest.raises(InputError, match="unusually quiet"):
+        retention.check(forecasts[1], closed)
+
+
+def test_files_of_the_first_release_and_kept_groups_are_plain_forecasts(table, forecasts):
+    plain = forecasts.select(
+        "user", "as_of", "forecast", "expected_days", "churn_probability", "low", "high", "horizon"
+    )
+    result = retention.check(plain.with_columns(group=pl.lit("premium")), table)
+    assert result.lift is None
+    assert result.evaluation.targeting.equals(retention.check(forecasts, table).evaluation.targeting)
