@@ -10,11 +10,17 @@ from habitcast.log.values.escape import restore
 
 #: How databases and spreadsheets write a missing id. `NA`, `None` and `null` can be real ones.
 _NO_ID = ["", "NULL", "\\N", "#N/A", "<NA>", "(not set)"]
-_NO_NUMBER = r"(?i)^(|-|\?|null|none|n/?a|[+-]?nan|[+-]?inf(inity)?|\\N|<NA>|#.*[!?A])$"
+_NO_NUMBER = r"(?i)^(|-|\?|null|none|n/?a|[+-]?nan|nat|[+-]?inf(inity)?|\\N|<NA>|#.*[!?A])$"
 _ANSWERS = {
     **dict.fromkeys(("true", "t", "yes", "y", "active"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "inactive"), 0.0),
 }
+#: Days, hours, minutes and seconds: as a clock shows them, with days as pandas and Python write them, and in ISO 8601.
+_SPANS = (
+    r"^(?:(-?\d+) days?,? \+?)?(\d+):(\d\d):(\d\d(?:\.\d+)?)$",
+    r"^(\d+) days?()()()$",
+    r"^P(?:(\d+)D)?(?:T(?:(\d+)H)?(?:(\d+)M)?(?:(\d+(?:\.\d+)?)S)?)?$",
+)
 _MAX_NAME = 4096
 _POINT = r"^[+-]?(\d*|[1-9]\d{0,2}(,\d{2,3})*,\d{3})(\.\d*)?([eE][+-]?\d+)?$"
 _COMMA = r"^[+-]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][+-]?\d+)?$"
@@ -96,12 +102,16 @@ def numbers(values: pl.Series, where: str, separator: str | None) -> tuple[pl.Se
     return result.set((~result.is_finite()).fill_null(False), None), unreadable
 
 
+def _seconds(cell: pl.Expr, pattern: str) -> pl.Expr:
+    parts = cell.str.extract_groups(pattern).struct
+    terms = [parts[place].cast(pl.Float64, strict=False) * unit for place, unit in enumerate((86_400, 3600, 60, 1))]
+    return pl.when(pl.coalesce(terms).is_not_null()).then(pl.sum_horizontal(terms))
+
+
 def _spelled(text: pl.Series, where: str, separator: str | None) -> pl.Series:
     cell = pl.col("cell")
-    span = cell.str.extract_groups(r"^(\d+):(\d\d):(\d\d(?:\.\d+)?)$").struct
-    hours, minutes, seconds = (span[field].cast(pl.Float64) for field in range(3))
     other = pl.coalesce(
-        3600 * hours + 60 * minutes + seconds,
+        *(_seconds(cell, pattern) for pattern in _SPANS),
         cell.str.to_lowercase().replace_strict(_ANSWERS, default=None),
     )
     bare = {

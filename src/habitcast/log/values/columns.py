@@ -45,8 +45,10 @@ def present(names: Iterable[str], columns: Sequence[str]) -> list[str]:
 
 
 def named(name: str, columns: Sequence[str], where: str) -> str:
-    """The column that the user named, in any letter case."""
+    """The column that the user named, in any letter case, or by its position from 1."""
     found = [name] if name in columns else present([name], columns)
+    if not found and name.isdecimal() and 1 <= int(name) <= len(columns):
+        return columns[int(name) - 1]
     if len(found) != 1:
         raise InputError(f"{where} has no column {name!r}. Name one of: {listing(columns)}.")
     return found[0]

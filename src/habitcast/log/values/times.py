@@ -2,12 +2,14 @@
 
 import datetime as dt
 import re
-import unicodedata
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
+from habitcast.core.display.progress import notice
 from habitcast.core.errors import InputError
+from habitcast.log.values import spellings
+from habitcast.log.values.zones import DIGIT_STAMPS, EPOCH_SCALES, offset_of
 
 #: What a value is: a day number, a date, a time on the wall clock, or a time in UTC.
 DAY, DATE, WALL, UTC = range(4)
@@ -15,41 +17,27 @@ DAY, DATE, WALL, UTC = range(4)
 DAY_FIRST, MONTH_FIRST = "day_first", "month_first"
 
 TIME = pl.Datetime("us")
-TIME_OF_DAY = re.compile(r"(?:1899-12-3[01] )?\d\d?:\d\d.*")
+#: Spreadsheets pad a time of day with their first date, and pandas with no days.
+_PADDING = r"^(1899-12-3[01]|0 days) "
+_TIME_OF_DAY = re.compile(rf"({_PADDING})?\d\d?(:\d\d.*| ?[AP]M)", re.IGNORECASE)
 _SECOND, _DAY = 10**6, 86_400 * 10**6
 #: Spreadsheets count days from the end of 1899. Lower numbers, dates before 1990, are taken for day numbers.
 _SERIAL_1970, _SERIAL_1990, _SERIAL_2091 = 25_569, 32_874, 69_764
-_MOST_SPELLINGS = 24
-
-# These patterns describe a value whose digits have all been replaced by 0.
-_NUMBER = re.compile(r"[+-]?0+([.,]0*)?(E[+-]?0+)?", re.IGNORECASE)
-_PARTS = re.compile(
-    r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*(?=,? ))?(?P<comma>,? )?(?P<date>.{6,24}?)"
-    r"(?:(?P<gap>T|_|,? +(?:at |- )?)(?P<clock>00?[:.h]00(?:[:.]00)?|000000)(?P<fraction>\.0+)?(?P<half> ?[AP]M)?"
-    r"(?P<zone> ?(?:Z|UTC|GMT)?)(?P<offset>[+-]00(?::?00)?)?(?P<suffix> UTC)?)?",
-    re.IGNORECASE,
-)
-_MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATES = {
-    r"0000([-/.]|\. )00?\1(?:00?)(\.?)": r"%Y\1%m\1%d\2",
-    r"0000年00?月00?日": "%Y年%m月%d日",
-    r"00000000": "%Y%m%d",
-    r"00?([-/.]|\. )00?\1(?:0000)": r"%1\1%2\1%Y",
-    r"00?([-/.])00?\1(?:00)": r"%1\1%2\1%y",
-    rf"00?([- /]|\. |){_MONTH}([- /]|[.,] |)0000": r"%d\1%B\2%Y",
-    rf"00?([- /]){_MONTH}\1(?:00)": r"%d\1%B\1%y",
-    rf"{_MONTH}(\.? |-)00?(,? |-)0000": r"%B\1%d\2%Y",
-}
-#: What `strptime` cannot take: p.m., a decimal comma, and the year at the end, as C and Java print it.
-_REWRITES = {
-    r"(?i)([ap])\. ?m\.$": "${1}M",
-    r"(:\d\d),(\d)": "$1.$2",
-    r"^(\w{3} \w{3}) +(\d\d?) (\d\d:.+) (\d{4})$": "$1 $2 $4 $3",
-}
+#: Microseconds to 1970 from the epochs of Chrome and Windows, and of .NET.
+_SINCE_1601, _SINCE_YEAR_1 = 11_644_473_600 * _SECOND, 62_135_596_800 * _SECOND
+#: The values of `date_format` that say where a count of seconds starts.
+_UNIX, _APPLE = "unix", "apple"
+_APPLE_COLUMN = re.compile(r"Z\w*(DATE|TIME|STAMP)\w*|(?i:.*(apple|cocoa|core.?data|absolute).*)")
+#: How often the spelling of the first unread value is tried on the rest, before the slower search for them all.
+_QUICK_TRIES = 3
 
 
-def parse(values: pl.Series, date_format: str | None = None) -> pl.DataFrame:
-    """Columns `time`, with no zone and null where unreadable, and `kind`; also both readings where there are two."""
+def parse(values: pl.Series, date_format: str | None = None, zone: str | None = None) -> pl.DataFrame:
+    """Columns `time`, with no zone and null where unreadable, and `kind`; also both readings where there are two.
+
+    `zone` only says what an abbreviation such as CST means.
+    """
+    date_format = None if date_format in (_UNIX, _APPLE) else date_format
     if isinstance(values.dtype, pl.Datetime):
         if values.dtype.time_zone:
             return _reading(values.dt.convert_time_zone("UTC").dt.replace_time_zone(None), UTC)
@@ -58,13 +46,34 @@ def parse(values: pl.Series, date_format: str | None = None) -> pl.DataFrame:
         return _reading(values, DATE)
     if values.dtype.is_numeric() and not date_format:
         return _from_numbers(values.cast(pl.Int64 if values.dtype.is_integer() else pl.Float64, strict=False))
-    return _from_text(values.cast(pl.String), date_format)
+    return _from_text(values.cast(pl.String), date_format, zone)
 
 
-def join(dates: pl.Series, times: pl.Series) -> pl.Series:
-    """A column of dates and one of times of day, as one. A spreadsheet pads each to a whole timestamp."""
-    day = dates.cast(pl.String).str.strip_chars().str.replace(r"[ T]00:00:00(\.0+)?$", "")
-    return day + " " + times.cast(pl.String).str.strip_chars().str.replace(r"^1899-12-3[01] ", "")
+def parse_times(
+    batch: pl.DataFrame,
+    columns: Mapping[str, Sequence[str]],
+    date_format: str | None,
+    where: str,
+    zone: str | None = None,
+) -> tuple[pl.Series, pl.DataFrame]:
+    """The times as spelled, and as `parse` reads them. A date column is used only beside a time of day."""
+    spelled = batch[columns["time"][0]]
+    if spelled.dtype.is_nested():
+        raise InputError(f"In {where}, the column {spelled.name!r} holds lists. Name a column of times with --time.")
+    if isinstance(spelled.dtype, pl.Duration):
+        spelled = spelled.dt.total_nanoseconds().cast(pl.Time, strict=False)
+    if columns.get("date") and _is_time_of_day(spelled):
+        spelled = _join(batch[columns["date"][0]], spelled).alias(f"{columns['date'][0]},{spelled.name}")
+    elif columns.get("date") and _disagree(spelled.head(200), batch[columns["date"][0]].head(200), date_format, zone):
+        raise InputError(
+            f"In {where}, the time could be in the column {columns['date'][0]!r} or in {spelled.name!r}, "
+            "and they give different days. Say which with --time."
+        )
+    parsed = parse(spelled, date_format, zone)
+    apps = [batch[name] for name in columns.get("app", [])]
+    if date_format == _APPLE or (not date_format and _from_apple(spelled, apps, where)):
+        parsed = parsed.with_columns(pl.col("time") + (dt.datetime(2001, 1, 1) - dt.datetime(1970, 1, 1)))
+    return spelled, parsed
 
 
 def is_read(parsed: pl.DataFrame) -> pl.Series:
@@ -73,33 +82,75 @@ def is_read(parsed: pl.DataFrame) -> pl.Series:
     return parsed.select(pl.any_horizontal(pl.col(readings).is_not_null())).to_series()
 
 
+def _is_time_of_day(values: pl.Series) -> bool:
+    sample = values.drop_nulls().head(20).cast(pl.String).str.strip_chars()
+    return any(map(_TIME_OF_DAY.fullmatch, sample)) or values.name.strip().lower() in ("hour", "hr", "hour_of_day")
+
+
+def _join(dates: pl.Series, times: pl.Series) -> pl.Series:
+    """A column of dates and one of times of day, as one. A spreadsheet pads each to a whole timestamp."""
+    day = dates.cast(pl.String).str.strip_chars().str.replace(r"[ T]00:00:00(\.0+)?$", "")
+    return day + " " + times.cast(pl.String).str.strip_chars().str.replace(_PADDING, "")
+
+
+def _disagree(stamps: pl.Series, dates: pl.Series, date_format: str | None, zone: str | None) -> bool:
+    """Whether a date column tells of other days than the times do, and is not just a copy or a day of the month."""
+    stamp, date = (parse(values, date_format, zone) for values in (stamps, dates))
+    comparable = is_read(stamp) & is_read(date) & ((date["kind"] != DAY) | (stamp["kind"] == DAY))
+    gaps = [(one - other).dt.total_hours().abs() for one in stamp.drop("kind") for other in date.drop("kind")]
+    # Zones can put the two up to a day and a half apart.
+    apart = pl.select(pl.min_horizontal(gaps) > 40).to_series().filter(comparable)
+    return bool(apart.sum() > len(apart) / 2)
+
+
+def _from_apple(values: pl.Series, apps: Sequence[pl.Series], where: str) -> bool:
+    """Whether seconds count from 2001. From 1970 they would be the 1990s, when there were logs but no apps."""
+    if not (values.dtype == pl.String or values.dtype.is_numeric()):
+        return False
+    first = values.head(200).cast(pl.Float64, strict=False).drop_nulls()
+    early = first.is_between(2e8, 1e9) | first.is_between(2e17, 1e18) & bool(_APPLE_COLUMN.fullmatch(values.name))
+    if 2 * early.sum() <= len(first):
+        return False
+    if _APPLE_COLUMN.fullmatch(values.name):
+        return True
+    if not any(names.head(200).cast(pl.String).str.contains(r"\p{L}").any() for names in apps):
+        return False
+    notice(f"Took the times in {where} as seconds since 2001, as Apple counts. If not, give --date-format 'unix'.")
+    return True
+
+
 def _reading(time: pl.Series, kind: int) -> pl.DataFrame:
     return time.cast(TIME, strict=False).to_frame("time").with_columns(kind=pl.lit(kind, pl.UInt8))
 
 
 def _from_numbers(numbers: pl.Series) -> pl.DataFrame:
-    """Each number is read by its size, since the ranges that give a time between 1990 and 2090 do not overlap."""
-    number = pl.col("number")
+    """Each number is read by its size, since the ranges that give a time between 1990 and 2090 hardly overlap."""
+    number, frame = pl.col("number"), numbers.to_frame("number")
 
-    def micros(value: pl.Expr) -> pl.Expr:
+    def whole(value: pl.Expr) -> pl.Expr:
         return (value.round() if numbers.dtype.is_float() else value).cast(pl.Int64, strict=False)
 
-    def digits(format: str) -> pl.Expr:
-        return micros(number).cast(pl.String).str.to_datetime(format, time_unit="us", strict=False)
+    def digits(format: str, scale: int = 1) -> pl.Expr:
+        return whole(number * scale).cast(pl.String).str.to_datetime(format, time_unit="us", strict=False)
 
-    scales = [
-        (0, _SERIAL_1990, DAY, pl.when(number % 1 == 0).then(micros(number) * _DAY)),
-        (_SERIAL_1990, _SERIAL_2091, WALL, micros((number - _SERIAL_1970) * 86_400) * _SECOND),
-        (19e6, 1e8, DATE, digits("%Y%m%d")),
-        (19e10, 21e10, WALL, digits("%Y%m%d%H%M")),
-        (19e12, 21e12, WALL, digits("%Y%m%d%H%M%S")),
-        (1e8, 1e11, UTC, micros(number * _SECOND)),
-        (1e11, 1e14, UTC, micros(number * 1000)),
-        (1e14, 1e17, UTC, micros(number)),
-        (1e17, 9e18, UTC, micros(number) // 1000),
-    ]
-    frame = numbers.to_frame("number")
     low, high = frame.select(number.min().fill_null(0), high=number.max().fill_null(0)).row(0)
+    scales = [
+        (0, _SERIAL_1990, DAY, pl.when(number % 1 == 0).then(whole(number) * _DAY)),
+        (_SERIAL_1990, _SERIAL_2091, WALL, whole((number - _SERIAL_1970) * 86_400) * _SECOND),
+        (19e6, 1e8, DATE, digits("%Y%m%d")),
+        *((start, end, WALL, digits(format)) for start, end, format in DIGIT_STAMPS),
+        (12e15, 16e15, UTC, whole(number) - _SINCE_1601),
+        (12e16, 16e16, UTC, whole(number) // 10 - _SINCE_1601),
+        (63e16, 65e16, WALL, whole(number) // 10 - _SINCE_YEAR_1),
+        *(
+            (start, end, UTC, whole(number * (unit // 1000)) if unit > 1 else whole(number) // 1000)
+            for start, end, unit in EPOCH_SCALES
+        ),
+    ]
+    # As seconds, 2026010515 would be in 2034. But of true seconds, not one in a hundred spells a date and an hour.
+    hours, may_be_hours = digits("%Y%m%d%H%M", 100), number.is_between(199 * 10**7, 21 * 10**8)
+    if high >= 199e7 and low <= 21e8 and frame.filter(may_be_hours).select(hours.count() > pl.len() / 2).item():
+        scales.insert(0, (199e7, 21e8, WALL, hours))
     # Any other number is a clock fault, and 1970 gets it counted as one.
     time, kind = pl.when(number.is_finite()).then(pl.lit(0).cast(TIME)), pl.lit(UTC, pl.UInt8)
     for start, end, scale_kind, value in reversed(scales):
@@ -110,60 +161,76 @@ def _from_numbers(numbers: pl.Series) -> pl.DataFrame:
     return frame.with_columns(time=time, kind=kind).drop("number")
 
 
-def _from_text(text: pl.Series, date_format: str | None) -> pl.DataFrame:
+def _from_text(text: pl.Series, date_format: str | None, zone: str | None) -> pl.DataFrame:
     """Try the first value's spelling on every row, which nearly always ends the work; then those of the rest."""
-    # Polars spells a decimal fraction in its own way, and would take Python's for nanoseconds.
-    date_format = date_format and date_format.replace(".%f", "%.f")
-    first = date_format or next(_spellings(text.head(100).drop_nulls().head(1)), "%F")
-    parsed = _apply(text, first, date_format)
-    done = is_read(parsed)
-    if (done | text.is_null()).all():
+    if date_format:
+        text, date_format = _for_polars(text, date_format, zone)
+    pending, pieces = text.to_frame("text").with_row_index(), []
+
+    def attempt(spelling: str) -> None:
+        nonlocal pending
+        parsed = _apply(pending["text"], spelling, date_format).with_columns(pending["index"])
+        unread = ~is_read(parsed) & pending["text"].is_not_null()
+        pieces.append(parsed.filter(~unread) if unread.any() else parsed)
+        pending = pending.filter(unread)
+
+    tried: list[str] = []
+    while len(tried) < _QUICK_TRIES and (pending.height or not tried):
+        first = next(iter(pending["text"].head(100).drop_nulls()), "")
+        if (spelling := date_format or spellings.exact(first) or "%F") in tried:
+            break
+        tried.append(spelling)
+        attempt(spelling)
+    if pending.height:
+        pending = pending.with_columns(spellings.tidy(pending["text"], zone))
+        for spelling in [tried[0], *spellings.commonest(pending["text"])]:
+            attempt(spelling)
+    if len(pieces) == 1:
+        return pieces[0].drop("index")
+    return _unswap(text, pl.concat([*pieces, pending.select("index")], how="diagonal").sort("index").drop("index"))
+
+
+def _for_polars(text: pl.Series, date_format: str, zone: str | None) -> tuple[pl.Series, str]:
+    """A user's format as Polars must have it, and the text to match."""
+    if "%Z" in date_format and not re.search("%[#:]*z", date_format):
+        text = spellings.spell_offsets(text, zone).str.replace(r"\b(UTC|GMT)\b|Z$", "+0000")
+        date_format = date_format.replace("%Z", "%z")
+    if re.search("%-?[HIkl]", date_format) and not re.search("%-?M", date_format) and re.search("%[YyF]", date_format):
+        text, date_format = text.str.strip_chars() + " 00", date_format + " %M"
+    # Polars would take Python's fraction for nanoseconds.
+    return text, date_format.replace(".%f", "%.f")
+
+
+def _unswap(text: pl.Series, parsed: pl.DataFrame) -> pl.DataFrame:
+    """Undo the work of a spreadsheet that has the other order of day and month.
+
+    It converts each date that it can, up to the 12th, with the two exchanged, and leaves the later ones as text.
+    """
+    time = parsed.select(pl.coalesce(pl.exclude("kind"))).to_series()
+    typed = text.str.contains(r"^\s*\d\d?[-/.]\d\d?[-/.]\d").fill_null(False)
+    left, converted = time.filter(typed).drop_nulls(), time.filter(~typed).drop_nulls()
+    if not (len(left) and len(converted) and (left.dt.day() > 12).all() and (converted.dt.day() <= 12).all()):
         return parsed
-    pieces = [parsed.with_row_index().filter(done)]
-    tidy = pl.col("text").str.normalize("NFKC").str.strip_chars()
-    for pattern, replacement in _REWRITES.items():
-        tidy = tidy.str.replace(pattern, replacement)
-    pending = text.to_frame("text").with_row_index().filter(~done).with_columns(tidy)
-    for spelling in [first, *_spellings(pending["text"])]:
-        parsed = _apply(pending["text"], spelling, date_format)
-        done = is_read(parsed)
-        pieces.append(parsed.with_columns(pending["index"]).filter(done))
-        pending = pending.filter(~done)
-    return pl.concat([*pieces, pending.select("index")], how="diagonal").sort("index").drop("index")
+    swapped = converted.dt.replace(month=converted.dt.day(), day=converted.dt.month())
 
+    def span(*parts: pl.Series) -> int:
+        return int(pl.concat(parts).to_physical().to_frame("t").select(pl.max("t") - pl.min("t")).item())
 
-def _spellings(text: pl.Series) -> Iterator[str]:
-    """The `strptime` formats of the commonest values. `%1` and `%2` are day and month in an order yet unknown."""
-    masks = text.drop_nulls().str.head(80).str.replace_all("[0-9]", "0").rename("mask").value_counts()
-    commonest = masks.sort("count", "mask", descending=True)["mask"].head(5000)
-    formats = dict.fromkeys(_spelling(unicodedata.normalize("NFKC", mask)) for mask in commonest)
-    return iter([format for format in formats if format][:_MOST_SPELLINGS])
-
-
-def _spelling(mask: str) -> str | None:
-    if _NUMBER.fullmatch(mask):
-        return "whole" if mask.isdigit() else "decimal"
-    if not (match := _PARTS.fullmatch(mask)):
-        return None
-    part = match.groupdict("")
-    dates = ((re.fullmatch(pattern, part["date"], re.IGNORECASE), format) for pattern, format in _DATES.items())
-    if not (date := next((found.expand(format) for found, format in dates if found), None)):
-        return None
-    fields = iter(["%I" if part["half"] else "%H", "%M", "%S"])
-    return "".join(
-        [
-            "%A" * bool(part["weekday"]) + part["comma"] + date + part["gap"],
-            re.sub("00?", lambda _: next(fields), part["clock"]) + "%.f" * bool(part["fraction"]),
-            re.sub("(?i)[AP]M", "%p", part["half"]),
-            part["zone"] + "%#z" * bool(part["offset"]) + part["suffix"],
-        ]
+    # An export that changed its spelling on some day has the two kinds one after the other.
+    in_turn = span(left, converted) >= span(left) + span(converted)
+    if in_turn and span(left, swapped) >= span(left, converted):
+        return parsed
+    notice(
+        f"A spreadsheet has exchanged day and month in the dates up to the 12th in the column {text.name!r}. "
+        f"Exchanged them back, so that {converted[0]:%Y-%m-%d} is {swapped[0]:%Y-%m-%d}."
     )
+    return parsed.with_columns(parsed["time"].clone().scatter((~typed & time.is_not_null()).arg_true(), swapped))
 
 
 def _apply(text: pl.Series, spelling: str, date_format: str | None) -> pl.DataFrame:
-    if spelling == "whole":
+    if spelling == spellings.WHOLE:
         return _from_numbers(text.cast(pl.Int64, strict=False))
-    if spelling == "decimal":
+    if spelling == spellings.DECIMAL:
         numbers = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
         # A spreadsheet shortens a long number to 1.77335E+12, which is hours away from what it was.
         shortened = text.str.contains(r"^\d(?:[.,]\d{1,8})?[eE]") & (numbers > _SERIAL_2091)
@@ -178,41 +245,17 @@ def _apply(text: pl.Series, spelling: str, date_format: str | None) -> pl.DataFr
 
 
 def _strptime(text: pl.Series, format: str) -> pl.DataFrame:
-    zoned = re.search(r"%[#:]*z|%[s+]|(?<!%)(?i:Z|UTC|GMT)$", format)
+    offset = re.search(r"%[HIT].*?([+-]\d\d(:?\d\d)?)$", format)
+    zoned = offset or re.search(r"%[#:]*z|%[s+]|(?<!%)(?i:Z|UTC|GMT)$", format)
     kind = UTC if zoned else WALL if re.search("%-?[HIklTRXrc]", format) else DATE
     try:
         time = text.str.to_datetime(format, time_unit="us", strict=False, cache=kind == DATE)
     except pl.exceptions.PolarsError as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"Cannot use the date format {format!r} ({cause}). Write it like '%d/%m/%Y %H:%M'.") from None
+    time = time.dt.replace_time_zone(None).rename("time")
+    if offset:
+        time -= dt.timedelta(seconds=offset_of(offset[1]) or 0)
     # %Y takes a two-digit year for one in antiquity; such values must wait for their own spelling.
-    year, time = pl.col("time"), time.dt.replace_time_zone(None).rename("time")
+    year = pl.col("time")
     return _reading(time.to_frame().select(pl.when(year >= dt.datetime(100, 1, 1)).then(year)).to_series(), kind)
-
-
-def parse_times(
-    batch: pl.DataFrame, columns: Mapping[str, Sequence[str]], date_format: str | None, where: str
-) -> tuple[pl.Series, pl.DataFrame]:
-    """The times as spelled, and as `parse` reads them. A date column is used only beside a time of day."""
-    spelled = batch[columns["time"][0]]
-    if spelled.dtype.is_nested():
-        raise InputError(f"In {where}, the column {spelled.name!r} holds lists. Name a column of times with --time.")
-    sample = spelled.drop_nulls().head(20).cast(pl.String).str.strip_chars()
-    if columns.get("date") and any(map(TIME_OF_DAY.fullmatch, sample)):
-        spelled = join(batch[columns["date"][0]], spelled).alias(f"{columns['date'][0]},{spelled.name}")
-    elif columns.get("date") and _disagree(spelled.head(200), batch[columns["date"][0]].head(200), date_format):
-        raise InputError(
-            f"In {where}, the time could be in the column {columns['date'][0]!r} or in {spelled.name!r}, "
-            "and they give different days. Say which with --time."
-        )
-    return spelled, parse(spelled, date_format)
-
-
-def _disagree(stamps: pl.Series, dates: pl.Series, date_format: str | None) -> bool:
-    """Whether a date column tells of other days than the times do, and is not just a copy or a day of the month."""
-    stamp, date = (parse(values, date_format) for values in (stamps, dates))
-    comparable = is_read(stamp) & is_read(date) & ((date["kind"] != DAY) | (stamp["kind"] == DAY))
-    gaps = [(one - other).dt.total_hours().abs() for one in stamp.drop("kind") for other in date.drop("kind")]
-    # Zones can put the two up to a day and a half apart.
-    apart = pl.select(pl.min_horizontal(gaps) > 40).to_series().filter(comparable)
-    return bool(apart.sum() > len(apart) / 2)
