@@ -116,7 +116,7 @@ def test_json_lines_are_read_a_block_at_a_time(monkeypatch, save):
     lines = visits().write_ndjson().splitlines()
     path = save("\n".join([*lines[:50], '{"user": "cut', *lines[50:], *[""] * 300]), "log.jsonl")
     whole = habitcast.read(path)
-    monkeypatch.setattr("habitcast.log.sources.records._BLOCK", 200)
+    monkeypatch.setattr("habitcast.log.sources.readers.records._FIRST_BLOCK", 200)
     in_blocks = habitcast.read(path)
     assert_frame_equal(in_blocks.events, whole.events)
     assert (in_blocks.events.height, in_blocks.dropped) == (120, {"unreadable": 1})

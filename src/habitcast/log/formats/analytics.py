@@ -13,6 +13,7 @@ _LIFECYCLE = (
     "Push Notification Received",
     "Push Notification Bounced",
 )
+_LINK_FIELDS = r'"\$(anon_id|anon_distinct_id|identified_id)"\s*:\s*"[^"]*"'
 _UNINSTALLED = ("Application Uninstalled",)
 
 
@@ -98,6 +99,7 @@ _MIXPANEL = Format(
         "after": ("properties.$identified_id",),
         "properties": (),
     },
+    of_properties=_LINK_FIELDS,
     derive=_MIXPANEL_LINKS,
     times="utc",
     repeat_key=("event", "time"),
@@ -145,6 +147,7 @@ _POSTHOG = Format(
         "before": ("properties.$anon_distinct_id",),
         "properties": ("properties",),
     },
+    of_properties=_LINK_FIELDS,
     derive={
         "anonymous": pl.coalesce("before", _property("$anon_distinct_id"), "anonymous"),
         "login": pl.when(_EVENT == "$identify").then("anonymous").otherwise("login"),
@@ -179,14 +182,29 @@ _SEGMENT_WAREHOUSE = replace(
     _SEGMENT,
     name="segment-warehouse",
     signs=("timestamp", "user_id|anonymous_id", "event_text|original_timestamp|uuid_ts", "received_at|event_text"),
+    main_table=r"tracks(\..*)?",
     side_tables=r"(identifies|users|groups|accounts|aliases)(_view)?([.-].*|_\d.*)?",
     columns={**_SEGMENT.columns, "event": (), "text": ("event_text",), "call": ("event",), "id": ("id",)},
     # The tables `pages` and `screens` name no event. Each event's own table repeats rows of `tracks`, with their ids.
     derive={"event": pl.coalesce("text", "call", pl.lit("page"))},
 )
 
+#: The places, from 1, of some of the 131 fields of an enriched event.
+_ENRICHED = {
+    4: "collector_tstamp",
+    6: "event",
+    7: "event_id",
+    13: "user_id",
+    16: "domain_userid",
+    18: "network_userid",
+    55: "se_action",
+    125: "derived_tstamp",
+    127: "event_name",
+}
 _SNOWPLOW = Format(
     "snowplow",
+    first_row=r"(.*\n){6}[0-9a-f-]{36}(\n.*){124}",
+    positions=tuple(_ENRICHED.get(place, str(place)) for place in range(1, 132)),
     signs=("event_id", "derived_tstamp|collector_tstamp", "domain_userid|user_id|network_userid"),
     columns={
         "user": ("domain_userid", "user_id", "network_userid"),

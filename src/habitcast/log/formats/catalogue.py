@@ -1,7 +1,7 @@
 """Every format, and which of them a table is in."""
 
 import re
-from pathlib import PurePath
+from pathlib import Path
 
 import polars as pl
 
@@ -13,6 +13,8 @@ from habitcast.log.values.columns import present, usual
 
 #: In the order in which they are tried. Android's events go by their values alone, and so come after the vendors'.
 FORMATS = {format.name: format for format in (*phones.FORMATS, *analytics.FORMATS, phones.USAGE_EVENTS, PLAIN)}
+#: By format, the queries for well-known SQLite files.
+QUERIES = {name: format.query for name, format in FORMATS.items() if format.query}
 #: How many rows `Format.looks` sees.
 FIRST_ROWS = 200
 
@@ -40,8 +42,11 @@ def has(signs: tuple[str, ...], table: Table) -> bool:
 
 def fits(format: Format, table: Table) -> bool:
     """Whether a table has a format's columns, and first rows that look like it."""
-    if table.headerless and len(format.positions) == len(table.columns):
-        table = table.headed(format.positions)
+    if table.headerless:
+        return bool(format.first_row) and any(
+            re.fullmatch(format.first_row or "", "\n".join((cell or "").strip() for cell in row))
+            for row in table.head(table.columns, 1).rows()
+        )
     if not has(format.signs, table) or present(format.foreign, table.columns):
         return False
     if format.looks is None:
@@ -56,14 +61,31 @@ def fits(format: Format, table: Table) -> bool:
     return bool(sample.select(**roles).select(format.looks).item())
 
 
-def is_side_table(format: Format, name: str) -> bool:
-    """Whether a file, or the folder of shards that it lies in, is one that the format's vendor puts beside events."""
-    return any(_matches(format.side_tables, part) for part in PurePath(name).parts[-2:])
+def is_thin_shard(format: Format, table: Table) -> bool:
+    """Whether a table with too few of a format's signs can go on from its other shards.
+
+    JSON leaves out the fields that are null in every record, and a short shard may have none of the telling events.
+    """
+    if table.headerless or format is PLAIN:
+        return False
+    if format.looks is not None:
+        roles = ("time", "event", "app")
+        return has(format.signs, table) and all(
+            present(format.columns.get(r) or usual(r), table.columns) for r in roles
+        )
+    return table.sparse and all(present(format.columns.get(role, ()), table.columns) for role in ("time", "event"))
+
+
+def is_side_table(format: Format, name: str, events: str = "") -> bool:
+    """Whether the vendor puts a file of this name beside events, or a folder of this name beside the file `events`."""
+    path = Path(name)
+    own_folder = path.parent.absolute() != Path(events).parent.absolute()
+    return _matches(format.side_tables, path.name) or (own_folder and _matches(format.side_tables, path.parent.name))
 
 
 def turn(name: str) -> int:
     """When a file is read: a format's main table first, and what may be a side table once the format is known."""
-    if any(_matches(format.main_table, PurePath(name).name) for format in FORMATS.values()):
+    if any(_matches(format.main_table, Path(name).name) for format in FORMATS.values()):
         return -1
     return int(any(is_side_table(format, name) for format in FORMATS.values()))
 

@@ -22,7 +22,8 @@ class Format:
     foreign: tuple[str, ...] = ()
     #: ... and first rows for which this holds.
     looks: pl.Expr | None = None
-    #: The names of the columns where the export has no header.
+    #: Where the export has no header: a pattern for its first row, with a cell on each line, and the columns' names.
+    first_row: str | None = None
     positions: tuple[str, ...] = ()
     #: Given a SQLite file's tables and their columns, the query for the log; None if the file is not this format's.
     query: Callable[[Mapping[str, Collection[str]]], str | None] | None = None
@@ -46,6 +47,8 @@ class Format:
     columns: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     #: Whether roles missing from `columns` are looked for under their usual names.
     usual_names: bool = False
+    #: A pattern for all that `derive` needs of the role `properties`, whose JSON is too large to hold a batch of.
+    of_properties: str | None = None
     #: Roles that are worked out from others.
     derive: Mapping[str, pl.Expr] = field(default_factory=dict)
     #: "utc" if times without a zone are in UTC; "wall" if epoch times count the local wall clock.

@@ -8,6 +8,7 @@ import polars as pl
 from habitcast.core import kinds
 from habitcast.log.formats import android, resumes
 from habitcast.log.formats.layouts import OTHER, Format
+from habitcast.log.sources.readers.dumps import UNLOCK
 from habitcast.log.values.columns import usual
 
 _EVENT, _APP = pl.col("event"), pl.col("app")
@@ -85,6 +86,7 @@ USAGE_EVENTS = Format(
         & (_CODE == "1").any()
         & (_APP.str.contains(r"\w\.\w+\.\w").any() | _CODE.is_in(["15", "16"]).any() & (_APP == "android").any())
     ),
+    first_row=r"\d{13}\n.*[^\d\n.-].*\n\d\d?\n*",
     positions=("time", "app", "event"),
     columns={"event": (*usual("event"), *android.CODE_COLUMNS), "app": _PACKAGE, "amount": ()},
     usual_names=True,
@@ -96,7 +98,7 @@ _CHRONICLE = replace(
     name="chronicle",
     signs=("app_package_name|app_full_name", "interaction_type|app_record_type", "event_timestamp|app_date_logged"),
     looks=None,
-    positions=(),
+    first_row=None,
     columns={
         "user": ("participant_id",),
         "time": ("event_timestamp", "app_date_logged"),
@@ -121,9 +123,10 @@ def _aware(sign: str, event: pl.Expr, **columns: tuple[str, ...]) -> Format:
 _ON, _OFF = android.SCREEN_INTERACTIVE, android.SCREEN_NON_INTERACTIVE
 _BATTERY = {"2": kinds.CHARGING_ON, "3": kinds.CHARGING_OFF}
 _AWARE = replace(
-    _aware("is_system_app", pl.lit(str(android.RESUMED))),
-    # Its tables of crashes and of running processes also name packages.
-    foreign=("error_short", "process_id"),
+    _aware("package_name", pl.lit(str(android.RESUMED))),
+    signs=("timestamp", "device_id", "package_name", "is_system_app|application_name"),
+    # Its tables of notifications, crashes and running processes also name packages.
+    foreign=("vibrate", "error_short", "process_id", *usual("event")),
     main_table=r".*applications?_foreground.*",
     companions=(
         _aware("vibrate", pl.lit(str(android.NOTIFICATION_INTERRUPTION))),
@@ -139,7 +142,7 @@ _APP_USAGE_EVENT = pl.coalesce(
     *(
         pl.when(_ROW.str.contains(f"(?i)^({pattern})$")).then(pl.lit(event))
         for event, pattern in {
-            resumes.UNLOCK: r"Screen on \(unlocked\)|Écran allumé \(déverrouillé\)",
+            UNLOCK: r"Screen on \(unlocked\)|Écran allumé \(déverrouillé\)",
             kinds.SCREEN_ON: r"(Screen on|Écran allumé)( \(.*\))?",
             kinds.SCREEN_OFF: r"(Screen off|Écran éteint)( \(.*\))?",
             kinds.NOTIFICATION: _NOTIFICATION,
@@ -161,7 +164,7 @@ _APP_USAGE = Format(
         .otherwise(_ROW.str.extract(f"(?i)^{_NOTIFICATION}$")),
     },
     either_way=True,
-    clean=resumes.clean_app_usage,
+    clean=resumes.clean_sessions,
     if_only_launches="Found no screen rows in English or French. Drop any others with --ignore-app.",
 )
 
@@ -184,7 +187,7 @@ _KNOWLEDGE = Format(
         )
     },
     times="utc",
-    clean=resumes.clean_windows,
+    clean=resumes.clean_sessions,
 )
 
 FORMATS = (
@@ -202,5 +205,5 @@ FORMATS = (
     _CHRONICLE,
     _AWARE,
     _KNOWLEDGE,
-    replace(USAGE_EVENTS, name="wellbeing", looks=None, positions=(), query=_wellbeing),
+    replace(USAGE_EVENTS, name="wellbeing", looks=None, first_row=None, query=_wellbeing),
 )

@@ -6,9 +6,8 @@ import polars as pl
 
 from habitcast.core import kinds
 from habitcast.log.formats import android
+from habitcast.log.sources.readers.dumps import UNLOCK
 
-#: An unlock, which is a `screen_on` unless the screen is on already.
-UNLOCK = "\0unlock"
 _KIND, _APP = pl.col("event").cast(pl.String), pl.col("app")
 _SCREEN = _KIND.is_in([kinds.SCREEN_ON, kinds.SCREEN_OFF, UNLOCK])
 _LAST_SCREEN = pl.when(_SCREEN).then(_KIND).forward_fill().shift().over("user")
@@ -26,8 +25,8 @@ def clean_android(rows: pl.DataFrame, home: Sequence[str]) -> pl.Series:
     ).to_series()
 
 
-def clean_app_usage(rows: pl.DataFrame, _home: Sequence[str]) -> pl.Series:
-    """A wake and the unlock that follows it are one `screen_on`."""
+def clean_sessions(rows: pl.DataFrame, _home: Sequence[str]) -> pl.Series:
+    """Each row is a launch of its own already. A wake and the unlock that follows it are one `screen_on`."""
     awake = (_KIND == UNLOCK) & _LAST_SCREEN.eq_missing(kinds.SCREEN_ON)
     return rows.select(pl.when(~awake & ~_of_system(rows)).then(_KIND.replace(UNLOCK, kinds.SCREEN_ON))).to_series()
 
@@ -35,14 +34,14 @@ def clean_app_usage(rows: pl.DataFrame, _home: Sequence[str]) -> pl.Series:
 def clean_windows(rows: pl.DataFrame, _home: Sequence[str]) -> pl.Series:
     """A new window or title is no launch, unless the user has been away, or at a home or lock screen, in between."""
     window = (_KIND == kinds.LAUNCH) & _APP.is_not_null() & ~_is(rows, android.is_overlay)
-    returns = ((_KIND == kinds.SCREEN_ON) & _LAST_SCREEN.ne_missing(kinds.SCREEN_ON)).cum_sum()
+    returns = ((_KIND == UNLOCK) | (_KIND == kinds.SCREEN_ON) & _LAST_SCREEN.ne_missing(kinds.SCREEN_ON)).cum_sum()
     same_window = [
         value.eq_missing(pl.when(window).then(value).forward_fill().shift())
         for value in (_APP, returns, pl.col("user"))
     ]
-    repeat = pl.when(_KIND == kinds.LAUNCH).then(pl.all_horizontal(same_window))
-    repeat = repeat.otherwise(_SCREEN & _LAST_SCREEN.eq_missing(_KIND))  # type: ignore[assignment]
-    return rows.select(pl.when(~repeat & ~_of_system(rows)).then(_KIND)).to_series()
+    same_screen = (_KIND != UNLOCK) & _LAST_SCREEN.eq_missing(_KIND)
+    repeat = pl.when(_KIND == kinds.LAUNCH).then(pl.all_horizontal(same_window)).otherwise(same_screen)
+    return rows.select(pl.when(~repeat & ~_of_system(rows)).then(_KIND.replace(UNLOCK, kinds.SCREEN_ON))).to_series()
 
 
 def _of_system(rows: pl.DataFrame) -> pl.Expr:

@@ -10,6 +10,8 @@ from habitcast.log.values.columns import PERSONAL, USUAL, choose, key, listing, 
 
 #: Each role's columns. Only `user` and `id` can have several; a role that the user said is absent has none.
 Roles = dict[str, list[str]]
+#: JSON leaves out a null id, and few records tell of a login, so a sample of them can miss these.
+_RARE = ("user", "anonymous", "login", "before", "after")
 
 
 def pick_columns(table: Table, format: Format, options: Mapping[str, Any], before: Mapping[str, str]) -> Roles:
@@ -43,13 +45,22 @@ def _free(table: Table, picked: Roles) -> list[str]:
 
 def _usual(table: Table, format: Format, role: str, free: list[str]) -> list[str]:
     if role in format.columns:
-        return present(format.columns[role], table.columns)[: None if role in ("user", "id") else 1]
+        found = present(format.columns[role], table.columns)[: None if role in ("user", "id") else 1]
+        if not found and table.sparse and role in _RARE:
+            return [name for name in format.columns[role][:1] if name.partition(".")[0] not in table.columns]
+        return found
     remedy = f"Say which with --{'time' if role == 'date' else role}."
-    found = choose(usual(role), free, table.name, role, remedy) if format.usual_names else None
-    return [found] if found else []
+    chosen = choose(usual(role), free, table.name, role, remedy) if format.usual_names else None
+    return [chosen] if chosen else []
 
 
 def _check(table: Table, format: Format, picked: Roles, userless: bool) -> None:
+    if table.headerless and not picked.get("time"):
+        first = [cell or "" for row in table.head(table.columns, 1).rows() for cell in row]
+        raise InputError(
+            f"{table.name} has no header, and its first row is {listing(first)}. "
+            "Give its columns by position, as in --user 1 --time 2."
+        )
     needed = {"time", *(name for rule in format.derive.values() for name in rule.meta.root_names())} & USUAL.keys()
     if missing := sorted(role for role in needed if not picked.get(role)):
         raise InputError(

@@ -11,12 +11,14 @@ from habitcast.log.events import KEPT
 from habitcast.log.formats.layouts import OTHER, Format
 from habitcast.log.formats.roles import Roles
 from habitcast.log.partitions import storage
+from habitcast.log.planning import zone as zones
 from habitcast.log.sources.table import MALFORMED, Table
 from habitcast.log.values import cells, clock, times
 from habitcast.log.values.columns import key
 
 #: Reasons for which a row is dropped here.
 UNREADABLE, NO_TIME, OTHER_KIND = "unreadable", "with no time", "neither a launch nor context"
+IDLE = "of a day without use, or a total"
 BATCH = 1_000_000
 _SAMPLES_A_PARTITION = 500
 #: The columns of user ids in normalised rows.
@@ -55,6 +57,8 @@ class Survey:
     dates: pl.DataFrame = field(default_factory=pl.DataFrame)
     #: The number and the user ids of evenly spaced rows.
     some_ids: pl.DataFrame = field(default_factory=pl.DataFrame)
+    #: From `zone.clues`, if the user has named no zone.
+    zone_clues: pl.DataFrame = field(default_factory=pl.DataFrame)
 
     @staticmethod
     def total(surveys: Sequence["Survey"]) -> "Survey":
@@ -75,7 +79,7 @@ class Survey:
 class RowReader:
     """Reads the tables of one log. They share its dictionaries of names, so their rows join at no cost."""
 
-    def __init__(self, date_format: str | None, zone: str) -> None:
+    def __init__(self, date_format: str | None, zone: str | None) -> None:
         self._date_format, self._zone = date_format, zone
         self._spacing = max(1, storage.partition_rows() // _SAMPLES_A_PARTITION)
         # Dictionaries go by name, so that copies of this reader in other processes share them too.
@@ -92,6 +96,9 @@ class RowReader:
         names = list(dict.fromkeys(name for names in columns.values() for name in names))
         frame = table.scan(names)
         frame = frame.select(pl.col(name) for name in [*names, MALFORMED] if name in frame.collect_schema())
+        for name in columns.get("properties", ()) if format.of_properties else ():
+            text = pl.col(name) if frame.collect_schema()[name] == pl.String else pl.lit(None, pl.String)
+            frame = frame.with_columns(text.str.extract_all(format.of_properties or "").list.join(",").alias(name))
         for batch in frame.collect_batches(chunk_size=BATCH):
             survey = Survey(table.name, columns, list(table.columns), table.separator is not None)
             survey.id_types = {name: str(batch.schema[name]) for name in columns.get("user", ())}
@@ -100,7 +107,7 @@ class RowReader:
             yield rows, survey
 
     def _count(self, rows: pl.DataFrame, survey: Survey) -> None:
-        counts, fault = clock.survey(rows, self._zone)
+        counts, fault = clock.survey(rows, self._zone or zones.likeliest(survey.zone_clues) or "UTC")
         ids = rows.select(IDS)
         identified = ids.select(identified=pl.coalesce(pl.all())) if ids.width else ids
         survey.counts.update(counts, rows=rows.height, **{each.name: each.count() for each in (*ids, *identified)})
@@ -111,10 +118,12 @@ class RowReader:
         survey.some_ids = pl.DataFrame(some.to_dict(as_series=False), some.schema)
 
     def _batch(self, batch: pl.DataFrame, table: Table, format: Format, survey: Survey) -> pl.DataFrame:
-        spelled, rows = times.parse_times(batch, survey.columns, self._date_format, table.name)
+        spelled, rows = times.parse_times(batch, survey.columns, self._date_format, table.name, self._zone)
         if format.times:
             old, new = (times.WALL, times.UTC) if format.times == "utc" else (times.UTC, times.WALL)
             rows = rows.with_columns(pl.col("kind").replace(old, new))
+        if not self._zone:
+            survey.zone_clues = zones.clues(batch, survey.columns, spelled, rows)
         text = _text(batch, format, survey)
         wanted = times.is_read(rows)
         if MALFORMED in batch.columns and batch[MALFORMED].count():
@@ -134,6 +143,9 @@ class RowReader:
             survey.counts["bad amounts"] += len(bad)
             if len(bad):
                 survey.examples.setdefault("amount", f"{bad[0][:60]!r} in the column {name!r}")
+            if table.by_day:
+                rows = rows.filter(pl.col("amount") != 0)
+                survey.dropped[IDLE] += batch.height - rows.height
         return rows
 
     def _compact(self, text: pl.Series, survey: Survey) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Which files a file name, a folder or a glob stands for."""
+"""Which files a file name, a folder or a glob stands for, and what can be told of each from its name."""
 
 import datetime as dt
 import glob
@@ -11,28 +11,60 @@ from pathlib import Path, PurePath
 from habitcast.core.errors import InputError
 from habitcast.core.storage.atomic import PathLike
 
-DATA_ENDING = re.compile(r"\.(csv|tsv|txt|jsonl?|ndjson|parquet|pq|xlsx|zip|tar|t?gz|bz2|xz|zst)$", re.IGNORECASE)
-_URL = re.compile(r"[A-Za-z][\w+.:-]+://")
+_ENDINGS = r"csv|tsv|txt|jsonl?|ndjson|parquet|pq|arrow|feather|xlsx?|db|sqlite3?|zip|tar|t?gz|bz2|xz|zst"
+DATA_ENDING = re.compile(rf"\.({_ENDINGS})$", re.IGNORECASE)
+#: Names that are surely part of the log: rotated files too, and data that is refused rather than passed over.
+_DATA = re.compile(
+    rf"[^.]*|.*\.({_ENDINGS}|avro|orc|br|lz4|sz|snappy|7z|rar|ods|xls[bm])([._-][\d._T-]+)?", re.IGNORECASE
+)
 _ASIDE = re.compile(r"[._].*|~\$.*|readme.*|licen[cs]e.*|.*manifest\.json", re.IGNORECASE)
+#: The one reason for passing over a file that is worth no notice.
+ROUTINE = "hidden, empty or a note"
+SIDE_TABLE = "a side table"
+_NO_DATA = {
+    r".*(\.(bak|orig|tmp|part|partial|crdownload)|~)": "a backup or an unfinished file",
+    r".*-(wal|shm|journal)": "SQLite's journal, which is read along with an unpacked database",
+    r".*\.(md|rst|html?|pdf|docx?|pptx?|png|jpe?g|gif|svg|py|ipynb|r|sh|sql|ya?ml|toml|ini|crc|md5)": "not a table",
+}
+_URL = re.compile(r"[A-Za-z][\w+.:-]+://")
 
 
-def find(source: PathLike) -> list[Path]:
-    """The files of a log, in the order of their names."""
+def find(source: PathLike) -> tuple[list[Path], dict[str, str]]:
+    """The files of a log, in the order of their names; and those that are passed over, each with the reason."""
     if not os.fspath(source):
         raise InputError("A path is empty. Give a file, a folder of exports or a quoted glob.")
     path = Path(source).expanduser()
     if exists(path) and not path.is_dir():
-        return [path]
+        return [path], {}
     matches = [path] if exists(path) else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    files: set[Path] = set()
+    files, skipped = set(), {}
     for match in matches:
-        if match.is_dir():
-            files.update(file for file in match.rglob("*") if file.is_file() and is_data(file.relative_to(match)))
-        elif not _ASIDE.fullmatch(match.name):
-            files.add(match)
+        root, found = (match, filter(Path.is_file, match.rglob("*"))) if match.is_dir() else (match.parent, [match])
+        for file in found:
+            if aside := set_aside(file.relative_to(root)):
+                skipped[str(root / aside[0])] = aside[1]
+            else:
+                files.add(file)
     if not files:
-        raise InputError(f"Found no data file at {source}. Give a file, a folder of exports or a quoted glob.")
-    return sorted(files, key=natural)
+        raise InputError(
+            f"Found no data file at {redact(str(source))}. Give a file, a folder of exports or a quoted glob."
+        )
+    return sorted(files, key=natural), dict(sorted(skipped.items()))
+
+
+def set_aside(inner: PurePath) -> tuple[PurePath, str] | None:
+    """If a path inside a folder or an archive is no part of the log: the file or folder to blame, and why."""
+    for depth, part in enumerate(inner.parts, 1):
+        if _ASIDE.fullmatch(part):
+            might_be_data = part.startswith("_") and DATA_ENDING.search(part)
+            return PurePath(*inner.parts[:depth]), "its name begins with _" if might_be_data else ROUTINE
+    reasons = (reason for pattern, reason in _NO_DATA.items() if re.fullmatch(pattern, inner.name, re.IGNORECASE))
+    return next(((inner, reason) for reason in reasons), None)
+
+
+def is_data(name: str) -> bool:
+    """Whether a file's ending shows that it is data. BigQuery's shards have no ending."""
+    return bool(_DATA.fullmatch(PurePath(name).name))
 
 
 def is_remote(source: object) -> bool:
@@ -40,15 +72,20 @@ def is_remote(source: object) -> bool:
     return isinstance(source, str) and bool(source == "-" or _URL.match(source))
 
 
+def redact(text: str) -> str:
+    """Text without the passwords and query strings of the URLs in it.
+
+    >>> redact("postgresql://ann:p@ss@db:5432/shop?sslkey=k")
+    'postgresql://ann@db:5432/shop'
+    """
+    text = re.sub(r"(?s)(:/+[^:/@?]*):.*@", r"\1@", text)
+    text = re.sub(r"(?s)(:/.*?)\?\w[\w-]*=.*", r"\1", text)
+    return re.sub(r"(?is)\b(password|pwd) *=.*", r"\1=...", text)
+
+
 def exists(path: PathLike) -> bool:
     """`Path.exists`, but false rather than an error for a name that is too long or out of reach."""
     return os.path.exists(Path(path).expanduser())  # noqa: PTH110
-
-
-def is_data(inner: PurePath) -> bool:
-    """Whether a path inside a folder or an archive is part of the log. BigQuery's shards have no ending."""
-    wanted = bool(DATA_ENDING.search(inner.name)) or not inner.suffix
-    return wanted and not any(map(_ASIDE.fullmatch, inner.parts))
 
 
 def natural(path: PathLike) -> list[str]:
@@ -79,5 +116,5 @@ def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
 def is_moment(at: object) -> bool:
     """Whether `at` is one time or day, and not a table of them."""
     return isinstance(at, dt.date | numbers.Real) or (
-        isinstance(at, str) and not exists(at) and not DATA_ENDING.search(at)
+        isinstance(at, str) and not (exists(at) or is_remote(at) or DATA_ENDING.search(at))
     )

@@ -49,14 +49,15 @@ _REWRITES = {
 #: A time's offset from UTC, in a value that `tidy` has been through.
 OFFSET = r":\d\d.*?(?<sign>[+-])(?<hours>\d\d):?(?<minutes>\d\d)?$"
 
-#: Zones' abbreviations, by hours east of UTC. Those under None have several meanings.
-_ABBREVIATED = {
-    **{-10: "HST", -9: "AKST", -8: "PST AKDT", -7: "MST PDT", -6: "MDT", -5: "EST CDT", -4: "EDT", -3: "BRT ART"},
-    **{0: "WET", 1: "CET WEST WAT", 2: "CEST EET SAST", 3: "EEST MSK EAT", 5: "PKT", 7: "WIB ICT"},
-    **{8: "HKT SGT AWST", 9: "JST KST", 10: "AEST", 11: "AEDT", 12: "NZST", 13: "NZDT"},
-    None: "CST IST BST AST ADT GST NST NDT ACST ACDT IDT",
-}
-_HOURS = {name: hours for hours, names in _ABBREVIATED.items() for name in names.split()}
+#: Zones' abbreviations, with their hours east of UTC. Those with none stand for several zones.
+_HOURS = dict(
+    re.findall(
+        r"([A-Z]+)(\S*)",
+        """HST-10 AKST-09 AKDT-08 PST-08 PDT-07 MST-07 MDT-06 CDT-05 EST-05 EDT-04 BRT-03 ART-03 WET+00 WEST+01 CET+01
+        WAT+01 CEST+02 EET+02 SAST+02 EEST+03 MSK+03 EAT+03 PKT+05 WIB+07 ICT+07 HKT+08 SGT+08 AWST+08 JST+09 KST+09
+        AEST+10 AEDT+11 NZST+12 NZDT+13 CST IST BST AST ADT GST NST NDT ACST ACDT IDT""",
+    )
+)
 
 
 def tidy(text: pl.Series, zone: str | None) -> pl.Series:
@@ -72,12 +73,12 @@ def spell_offsets(text: pl.Series, zone: str | None) -> pl.Series:
     for name in text.str.extract(rf"\d.*\b({'|'.join(_HOURS)})\b").drop_nulls().unique().sort():
         seasons = [dt.datetime(2024, month, 1, tzinfo=zoneinfo.ZoneInfo(zone or "UTC")) for month in (1, 7)]
         offset = next((f"{season:%z}" for season in seasons if season.tzname() == name), None)
-        if offset is None and _HOURS[name] is None:
+        if offset is None and not _HOURS[name]:
             raise InputError(
                 f"The times are marked {name!r}, which stands for several zones. "
                 "Give the one meant with --timezone, by a name such as 'America/Chicago' or 'Asia/Shanghai'."
             )
-        text = text.str.replace(rf"\b{name}\b", offset or f"{_HOURS[name]:+03}00")
+        text = text.str.replace(rf"\b{name}\b", offset or f"{_HOURS[name]}00")
     return text
 
 

@@ -15,12 +15,21 @@ EPOCH_SCALES = ((10**8, 10**11, 10**9), (10**11, 10**14, 10**6), (10**14, 10**17
 DIGIT_STAMPS = ((19 * 10**10, 21 * 10**10, "%Y%m%d%H%M"), (19 * 10**12, 21 * 10**12, "%Y%m%d%H%M%S"))
 #: Zones for the offsets, in minutes, that are no whole hours. The last few also have another offset for half the year.
 _STEADY = {
-    **{-570: "Pacific/Marquesas", 210: "Asia/Tehran", 270: "Asia/Kabul", 330: "Asia/Kolkata", 345: "Asia/Kathmandu"},
-    **{390: "Asia/Yangon", 525: "Australia/Eucla", 570: "Australia/Darwin"},
+    -570: "Pacific/Marquesas",
+    210: "Asia/Tehran",
+    270: "Asia/Kabul",
+    330: "Asia/Kolkata",
+    345: "Asia/Kathmandu",
+    390: "Asia/Yangon",
+    525: "Australia/Eucla",
+    570: "Australia/Darwin",
 }
 _SEASONAL = {
-    **{-210: "America/St_Johns", -150: "America/St_Johns", 630: "Australia/Adelaide"},
-    **{765: "Pacific/Chatham", 825: "Pacific/Chatham"},
+    -210: "America/St_Johns",
+    -150: "America/St_Johns",
+    630: "Australia/Adelaide",
+    765: "Pacific/Chatham",
+    825: "Pacific/Chatham",
 }
 
 

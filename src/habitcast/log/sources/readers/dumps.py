@@ -1,7 +1,6 @@
 """The two exports that are not tables: Android's dumpsys text and ActivityWatch's buckets."""
 
 import re
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -9,14 +8,20 @@ import polars as pl
 from habitcast.core import kinds
 from habitcast.core.errors import InputError
 from habitcast.log.sources.table import Table
-from habitcast.log.sources.unpack import check_lines
+from habitcast.log.sources.unpack import File
 
 DUMPSYS = re.compile(r"^[ \t]*time=.{1,40} type=\w+ +package=|\A\s*user=\d+\s", re.MULTILINE)
+#: The event of an unlock, which is a `screen_on` unless the screen is known to be on already.
+UNLOCK = "\0unlock"
+#: The types of ActivityWatch's buckets that are read, and what their events are unless they have a status.
+_BUCKETS = {"currentwindow": kinds.LAUNCH, "afkstatus": kinds.LAUNCH, "os.lockscreen.unlocks": UNLOCK}
+#: All that is needed of an ActivityWatch export. The rest, titles above all, is dropped as it is parsed.
+ACTIVITYWATCH_FIELDS = frozenset(("timestamp", "data", "app", "package", "status"))
 
 
-def dumpsys(name: str, file: Path) -> Table:
+def dumpsys(file: File) -> Table:
     """The event lines of every profile, as `time`, `event` and `app`."""
-    check_lines(name, file)
+    file.check_lines()
     line = pl.col("line")
     is_event = line.str.contains(r"(^|\s)time=") & line.str.contains(r"\stype=")
     fields = {
@@ -27,7 +32,7 @@ def dumpsys(name: str, file: Path) -> Table:
     # Each profile, and each block of statistics, is a list of its own that may repeat another's events.
     starts_list = line.str.contains(r"^\s*(user=|events\s*$|Last 24 hour events|In-memory)")
     events = (
-        pl.LazyFrame({"line": file.read_text(encoding="utf-8", errors="replace").splitlines()})
+        pl.LazyFrame({"line": file.rewound().read().decode(errors="replace").splitlines()})
         .with_columns(list=starts_list.cum_sum())
         .filter(is_event)
         .select("list", **fields)
@@ -35,7 +40,7 @@ def dumpsys(name: str, file: Path) -> Table:
         .unique([*fields, "turn"], keep="first", maintain_order=True)
         .select(*fields)
     )
-    return Table.of(name, events.collect().lazy(), "dumpsys")
+    return Table.of(file.name, events.collect().lazy(), "dumpsys")
 
 
 def activitywatch(name: str, buckets: Any) -> Table:
@@ -43,15 +48,16 @@ def activitywatch(name: str, buckets: Any) -> Table:
     rows = []
     try:
         for bucket in buckets.values() if isinstance(buckets, dict) else buckets:
-            if bucket["type"] not in ("currentwindow", "afkstatus"):
-                continue
-            for event in reversed(bucket["events"]):
+            usual = _BUCKETS.get(bucket["type"])
+            for event in reversed(bucket["events"]) if usual else ():
                 data = event.get("data", {})
-                kind = {"not-afk": kinds.SCREEN_ON, "afk": kinds.SCREEN_OFF}.get(data.get("status"), kinds.LAUNCH)
-                rows.append((bucket.get("hostname") or "user", event.get("timestamp"), kind, data.get("app")))
+                kind = {"not-afk": kinds.SCREEN_ON, "afk": kinds.SCREEN_OFF}.get(data.get("status"), usual)
+                # On Android, `app` is in the phone's language.
+                app = data.get("package") or data.get("app")
+                rows.append((bucket.get("hostname") or "user", event.get("timestamp"), kind, app))
         frame = pl.DataFrame(rows, dict.fromkeys(("user", "time", "event", "app"), pl.String), orient="row")
     except (AttributeError, KeyError, TypeError, pl.exceptions.PolarsError):
         raise InputError(f"{name} has buckets that lack ActivityWatch's type and events. Export it again.") from None
     # At equal times, the user returns before a window comes up, and leaves after it.
-    turn = pl.col("event").replace_strict({kinds.SCREEN_ON: 0, kinds.LAUNCH: 1, kinds.SCREEN_OFF: 2})
+    turn = pl.col("event").replace_strict({UNLOCK: 0, kinds.SCREEN_ON: 0, kinds.LAUNCH: 1, kinds.SCREEN_OFF: 2})
     return Table.of(name, frame.sort(turn, maintain_order=True).lazy(), "activitywatch")
