@@ -1,28 +1,26 @@
 """Ranks apps on one device, an event at a time. Needs only NumPy and ONNX Runtime."""
 
-import datetime as dt
 import zoneinfo
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
-import numpy as np
-
-from habitcast.apps.data import inputs as fields
-from habitcast.apps.data.inputs import MAX_APPS, NONE, STEP, Inputs, ranked
+from habitcast.apps.data.inputs import MAX_APPS, TIME
+from habitcast.apps.device import policies
+from habitcast.apps.device.files import saving
+from habitcast.apps.device.forecasts import DeviceModel, Forecasts, ModelSource
+from habitcast.apps.device.observing import App, Clock, Time, find_columns, is_android_type, name_of, names_of, time_of
 from habitcast.apps.device.state import Device
-from habitcast.apps.methods.runtime import BUILT_IN, GRAPH, OnnxNetwork
 from habitcast.core import kinds
 from habitcast.core.errors import InputError
-from habitcast.core.storage import folder
+from habitcast.core.settings import whole_number
 from habitcast.core.storage.atomic import PathLike
-from habitcast.log.formats.android import Cleaner
-from habitcast.log.values.zones import EARLIEST, LATEST, find_zone
+from habitcast.log.formats import android
+from habitcast.log.values.columns import listing
+from habitcast.log.values.names import built_in_kind
+from habitcast.log.values.zones import EPOCH_SCALES, find_zone
 
-#: A datetime, its ISO 8601 text, or milliseconds since 1970. Without a zone, it is wall-clock time in the ranker's.
-Time = dt.datetime | str | int | float
-_EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
-_MILLISECOND = dt.timedelta(milliseconds=1)
+_ABOUT_AN_APP = (kinds.LAUNCH, kinds.NOTIFICATION)
 
 
 class Suggestion(NamedTuple):
@@ -33,143 +31,249 @@ class Suggestion(NamedTuple):
 
 
 class Ranker:
-    """Learns one user's habits as events arrive. Replaying a log through it gives what `apps.predict` gives.
+    """Follows one user's habits as events arrive. Replaying a log through it gives what `apps.predict` gives.
 
-    `model` is a model folder, by default the built-in weights, and `state` a file that `save` wrote. `timezone` and
-    `home` (home screens beyond the well-known ones) default to those of the model's training log.
+    Apps may be given as text or as whole numbers, and come back as text. It is not safe to share between threads.
+
+    Args:
+        model: What `train` returned, or a model folder. By default, the built-in weights.
+        state: A file that `save` wrote, here or in the phone library.
+        learn: Whether to learn from each launch. By default the built-in weights do, and a trained model does not.
+        timezone: The zone of times that are in UTC or have no offset. By default, that of the model's log.
+        date_format: How times are spelled, if their day and month could be confused.
+        home: Home screens beyond the well-known ones and those of the model's log.
 
     >>> ranker = Ranker()
     >>> for minute, app in enumerate(["mail", "maps", "chat"] * 10):
     ...     ranker.observe(time=f"2026-03-02T09:{minute:02}", app=app)
     >>> [suggestion.app for suggestion in ranker.rank("2026-03-02T09:30", k=1)]
     ['mail']
+    >>> ranker
+    Ranker(built-in, learning, 30 launches of 3 apps)
     """
 
     def __init__(
         self,
-        model: PathLike | None = None,
+        model: ModelSource = None,
         state: PathLike | None = None,
         *,
+        learn: bool | None = None,
         timezone: str | None = None,
-        home: Sequence[str] = (),
+        date_format: str | None = None,
+        home: Iterable[str] = (),
     ) -> None:
-        saved = folder.load(BUILT_IN if model is None else model, "apps")
-        if GRAPH not in saved.files:
-            raise InputError(f"{model} holds the rule `{saved.manifest['method']}`. A Ranker needs a trained network.")
-        reading = saved.manifest.get("reading", {})
-        self._model = OnnxNetwork(saved, few_shapes=True)
-        self._merge_repeats = saved.manifest.get("merge_repeats")
-        home = [*reading.get("home", ()), *_names(home)]
-        self._ignored = {name.lower() for name in (*reading.get("ignore_apps", ()), *home)}
-        self._zone = zoneinfo.ZoneInfo(find_zone(timezone or reading.get("timezone", "UTC")))
-        self._cleaner = Cleaner(home)
-        self._device = Device() if state is None else Device.load(state)
+        if learn not in (None, True, False):
+            raise InputError(f"Cannot use {learn!r} for --learn. Give True, False or None.")
+        self._model = opened = DeviceModel.open(model)
+        reading = opened.saved.manifest.get("reading", {})
+        zone = zoneinfo.ZoneInfo(find_zone(timezone or reading.get("timezone", "UTC")))
+        self._clock = Clock(zone, date_format or reading.get("date_format"))
+        self._columns = tuple(reading.get("columns", {}).items()) if reading.get("format") == "plain" else ()
+        home = [*opened.home, *(name.lower() for name in names_of(home))]
+        self._cleaner, self._ignored = android.Cleaner(home), {*opened.ignored, *home}
+        self._learns = opened.learns if learn is None else bool(learn)
+        self._device = Device() if state is None else saving.load(state)
+        self._forecasts = Forecasts(opened.saved, self._device, self._learns)
 
-    def observe(self, event: Mapping[str, Any] | None = None, /, **row: Any) -> None:
-        """Take in a row of the plain layout, as a mapping or as keywords: `time`, `event` (by default a launch), `app`.
+    def __repr__(self) -> str:
+        seen = f"{len(self._device.launches):,} launches of {len(self._device.names):,} apps"
+        return f"Ranker({self._model.saved.manifest['method']}, {'learning' if self._learns else 'frozen'}, {seen})"
 
-        As in a log, other event names and times outside 1990 to 2090 are passed over.
+    def observe(self, event: Mapping[str, object] | None = None, /, **row: object) -> None:
+        """Take in one row of a log, in the plain layout or as one of Android's raw events.
+
+        Columns, times and event names may be spelled in any way that a log may spell them. As in a log, a row is
+        passed over if its event is neither a launch nor context, or its time lies outside 1990 to 2090.
+
+        Args:
+            event: The row as a mapping.
+            **row: The row as keywords: `time`, `event` (by default a launch) and `app`.
+
+        >>> ranker = Ranker()
+        >>> ranker.observe(time=1772442000, event="Screen On")
+        >>> ranker.observe({"timestamp": "2026-03-02T18:00:05+09:00", "package": "org.example.mail"})
         """
-        row = {**(event or {}), **row}
-        if row.get("time") is None:
-            raise InputError(f"An event needs a time, and this one has only {sorted(row)}.")
-        kind, app = str(row.get("event") or kinds.LAUNCH).lower(), row.get("app")
-        app = None if app in (None, "") else str(app)
-        device, clock = self._device, self._clock(row["time"])
-        if clock is None or kind not in (kinds.LAUNCH, *kinds.CONTEXT) or (app and app.lower() in self._ignored):
-            return
-        if kind == kinds.LAUNCH:
-            repeat = app is not None and device.launches[-1:, fields.APP].tolist() == [device.slots.get(app)]
-            if app is None or (repeat and self._merge_repeats):
-                return
-        device.record(*clock, kind, app)
+        if event is not None and not hasattr(event, "keys"):
+            raise InputError(f"Cannot observe a {type(event).__name__}. Give a mapping, or keywords such as time=.")
+        row = row if event is None else {**event, **row}
+        roles = find_columns(tuple(row), self._columns)
+        name, app, code = (name_of(row[key]) if key else None for key in (roles.event, roles.app, roles.code))
+        if code and not roles.event and (built_in_kind(code) or is_android_type(code)):
+            name = code
+        kind = built_in_kind(name) if name else kinds.LAUNCH
+        raw = name if name and not kind and is_android_type(name) else None
+        if not roles.app and (kind in _ABOUT_AN_APP or android.code_of(raw) == android.RESUMED):
+            raise InputError(f"The event {raw or kind!r} needs an app, and this one has only {listing(list(row))}.")
+        if raw:
+            self.observe_android(cast(Time, time_of(row, roles)), app, raw)
+        elif (clock := self._read(time_of(row, roles))) and kind:
+            self._record(clock, kind, app)
 
-    def observe_android(self, time: Time, package: str, code: int) -> None:
-        """Take in one of Android's raw UsageEvents: `getTimeStamp()`, `getPackageName()` and `getEventType()`."""
-        if self._clock(time) is None:
+    def observe_android(self, time: Time, package: str | None, code: int | str) -> None:
+        """Take in one of Android's raw `UsageEvents`. One that an earlier poll has delivered counts once.
+
+        Args:
+            time: Its `getTimeStamp()`.
+            package: Its `getPackageName()`.
+            code: Its `getEventType()`, or the type's name, such as `"ACTIVITY_RESUMED"`.
+
+        >>> ranker = Ranker()
+        >>> for _poll in range(2):
+        ...     ranker.observe_android(1772442000000, "org.example.mail", 1)
+        ...     ranker.observe_android(1772442009000, "org.example.maps", 1)
+        >>> ranker
+        Ranker(built-in, learning, 2 launches of 2 apps)
+        """
+        if not is_android_type(name_of(code) or ""):
+            raise InputError(f"Cannot use {code!r} as the type of an Android event. Give its number, such as 1.")
+        # A phone that has lost its clock counts from zero, which is no day number.
+        clock = None if isinstance(time, int) and time < EPOCH_SCALES[0][0] else self._read(time)
+        device, number, app = self._device, android.code_of(code), name_of(package) or ""
+        if not (clock and number and number in android.CODES.values() and device.recent.add(clock[0], number, app)):
             return
-        self._cleaner.state = self._device.android
-        kind = self._cleaner.feed(package, code)
-        self._device.android = self._cleaner.state
+        self._cleaner.state = device.android
+        kind = self._cleaner.feed(app, number)
+        device.android = self._cleaner.state
         if kind:
-            self.observe(time=time, event=kind, app=package if kind == kinds.LAUNCH else None)
+            self._record(clock, kind, app if kind in (kinds.LAUNCH, kinds.NOTIFICATION) else None)
 
     def rank(
         self,
         now: Time | None = None,
         k: int = 5,
         *,
-        candidates: Iterable[str] | None = None,
-        exclude: Iterable[str] = (),
-        pinned: Iterable[str] = (),
+        candidates: Iterable[App] | None = None,
+        exclude: Iterable[App] = (),
+        pinned: Iterable[App] = (),
     ) -> list[Suggestion]:
-        """The `k` apps most likely to be opened at `now`, or with no `now`, next at any time.
+        """The apps most likely to be opened next.
 
-        `candidates` are the apps on the device, by default those seen and not removed. `pinned` apps come first, in
-        the order given, and those in `exclude` never come; neither changes a probability.
+        Args:
+            now: The time of the launch. With none, the launch may come at any time.
+            k: How many apps to give.
+            candidates: The apps on the device, by default those seen and not removed. Before any launch, their
+                order is taken as the order of likelihood.
+            exclude: Apps to leave out. This changes no probability.
+            pinned: Apps to put first, in this order. This changes no probability.
+
+        Returns:
+            Up to `k` pairs of an app and its probability.
+
+        >>> [app for app, _ in Ranker().rank(k=2, candidates=["phone", "camera", "clock"])]
+        ['phone', 'camera']
         """
-        if k < 1:
-            raise InputError(f"k must be at least 1, not {k}.")
-        device = self._device
-        names, apps = list(device.slots), device.apps.copy()
-        if candidates is not None:
-            given = dict.fromkeys(_names(candidates))
-            names += [name for name in given if name not in device.slots]
-            if len(names) > MAX_APPS:
-                raise InputError(
-                    f"The candidates and the apps seen so far are {len(names):,}; the limit is {MAX_APPS:,}."
-                )
-            apps = np.vstack([apps, np.tile([0, NONE, 0], (len(names) - len(apps), 1))])
-            apps[:, fields.CANDIDATE] = [name in given for name in names]
-        chances: dict[str, float] = {}
-        if names:
-            probabilities = self._model.run(self._inputs(now, names, apps))[0, 0]
-            values, offered = probabilities.tolist(), apps[:, fields.CANDIDATE].tolist()
-            chances = {names[slot]: values[slot] for slot in ranked(probabilities).tolist() if offered[slot]}
-        # A pin outlasts everything but the app's removal.
-        pins = [app for app in _names(pinned) if app in chances or (candidates is None and app not in device.slots)]
-        hidden = set(_names(exclude))
-        shown = (app for app in dict.fromkeys([*pins, *chances]) if app not in hidden)
-        return [Suggestion(app, chances.get(app, 0.0)) for app in islice(shown, k)]
+        k, pins, exclude = whole_number(k, "k"), names_of(pinned), names_of(exclude)
+        chances = self._chances(now, candidates, exclude)
+        if pins:
+            found = dict(chances)
+            chances = (
+                {app: found.get(app, 0.0) for app in self._pins(pins, found, candidates, exclude)} | found
+            ).items()
+        return [Suggestion(*pair) for pair in islice(chances, min(k, 2**31))]
 
-    def forget(self, app: str) -> None:
-        """Erase an app's launches and its name."""
-        self._device.forget(app)
+    def row(
+        self,
+        now: Time | None = None,
+        size: int = 5,
+        *,
+        candidates: Iterable[App] | None = None,
+        exclude: Iterable[App] = (),
+        pinned: Iterable[App] = (),
+    ) -> list[str]:
+        """Apps for a row of suggestions. Each keeps its place in the last row until another is clearly likelier.
+
+        Args:
+            now: The time at which the row is shown.
+            size: How many places it has.
+            candidates: As for `rank`.
+            exclude: Apps to leave out.
+            pinned: Apps for the first places.
+
+        Returns:
+            Up to `size` apps, in the order of their places.
+
+        >>> Ranker().row(size=2, candidates=["phone", "camera", "clock"], pinned=["clock"])
+        ['clock', 'phone']
+        """
+        size, exclude = whole_number(size, "size", high=MAX_APPS), names_of(exclude)
+        chances = dict(self._chances(now, candidates, exclude))
+        pins = self._pins(names_of(pinned), chances, candidates, exclude)[:size]
+        for app in pins:
+            chances.pop(app, None)
+        self._device.row = policies.row(self._device.row, chances, size - len(pins))
+        return [*pins, *self._device.row]
+
+    def preload(
+        self,
+        resident: Iterable[App],
+        budget: int,
+        *,
+        candidates: Iterable[App] | None = None,
+        exclude: Iterable[App] = (),
+    ) -> policies.Preload[str]:
+        """Which apps to load before the next launch, and which to let go. The app launched last always stays.
+
+        Args:
+            resident: The apps that are in memory.
+            budget: How many apps there is room for.
+            candidates: As for `rank`.
+            exclude: Apps that must not be loaded.
+
+        Returns:
+            The pair of lists `load` and `release`.
+
+        >>> Ranker().preload(["clock"], 1, candidates=["phone", "clock"])
+        Preload(load=['phone'], release=['clock'])
+        """
+        chances = dict(self._chances(None, candidates, names_of(exclude)))
+        room = whole_number(budget, "budget", high=MAX_APPS)
+        return policies.preload(names_of(resident), chances, room, self._device.last_app)
+
+    def forget(self, app: App) -> None:
+        """Erase an app's name, launches and notifications. The learned weights name no app, and stay.
+
+        Args:
+            app: The app.
+        """
+        if name := name_of(app):
+            self._device.forget(name)
 
     def clear(self) -> None:
-        """Erase everything observed."""
+        """Erase everything observed and learned."""
         self._device = Device()
+        self._forecasts.take(self._device)
 
     def save(self, path: PathLike) -> None:
-        """Write the state to a file, atomically. Any model can take it up again."""
-        self._device.save(path)
+        """Write the state, whole or not at all. Another model can take it up, and then only the learning is lost.
 
-    def _inputs(self, now: Time | None, names: list[str], apps: fields.Ints) -> Inputs:
-        query, history = self._device.query.copy(), self._device.launches
+        Args:
+            path: The file. If it is new, only its owner can read it.
+        """
+        saving.save(self._device, path)
+
+    def _read(self, time: object) -> tuple[int, int] | None:
+        return self._clock.read(time, after=int(self._device.query[TIME]))
+
+    def _record(self, clock: tuple[int, int], kind: str, app: str | None) -> None:
+        device = self._device
+        if app and app.lower() in self._ignored:
+            return
+        if kind == kinds.LAUNCH and (app is None or (self._model.merge_repeats and app == device.last_app)):
+            return
+        device.advance(*clock)
+        if kind == kinds.LAUNCH and app:
+            self._forecasts.learn(app, clock)
+        device.record(kind, app)
+
+    def _chances(
+        self, now: Time | None, candidates: Iterable[App] | None, exclude: list[str]
+    ) -> Iterable[tuple[str, float]]:
         # With a faulty clock, the question without a time is the one that can still be answered.
-        if now is not None and (clock := self._clock(now)):
-            query[fields.TIME], query[fields.UTC_OFFSET], query[fields.TIME_KNOWN] = *clock, 1
-        if vocabulary := self._model.vocabulary:
-            ids = np.array([vocabulary.known.get(name, NONE) for name in names])
-            apps[:, fields.APP_ID] = np.where(ids == NONE, vocabulary.spare(np.cumsum(ids == NONE) - 1), ids)
-        # Padding to whole steps leaves few enough shapes for the runtime to plan each one's memory.
-        launches = np.concatenate([np.full((-len(history) % STEP, history.shape[1]), NONE), history])
-        return Inputs(launches[None], query[None, None], apps[None, None])
+        chances = self._forecasts.chances(None if now is None else self._read(now), candidates)
+        hidden = set(exclude)
+        return (pair for pair in chances if pair[0] not in hidden) if hidden else chances
 
-    def _clock(self, time: Time) -> tuple[int, int] | None:
-        """The time and the zone's offset then, in milliseconds; or None for a clock fault."""
-        try:
-            moment = dt.datetime.fromisoformat(time) if isinstance(time, str) else time
-            moment = moment if isinstance(moment, dt.datetime) else _EPOCH + float(moment) * _MILLISECOND
-        except (ValueError, TypeError, OverflowError):
-            raise InputError(
-                f"Cannot read the time {time!r}. Give a datetime, ISO 8601 text or epoch milliseconds."
-            ) from None
-        if not EARLIEST <= moment.replace(tzinfo=None) < LATEST:
-            return None
-        local = moment.astimezone(self._zone) if moment.tzinfo else moment.replace(tzinfo=self._zone)
-        return (local - _EPOCH) // _MILLISECOND, (local.utcoffset() or dt.timedelta()) // _MILLISECOND
-
-
-def _names(apps: Iterable[str]) -> Iterable[str]:
-    return [apps] if isinstance(apps, str) else apps
+    def _pins(self, pins: list[str], chances: Mapping[str, float], candidates: object, exclude: list[str]) -> list[str]:
+        """A pin outlasts everything but the app's removal."""
+        known = {*self._device.slots, *exclude} if pins else ()
+        return [app for app in pins if app in chances or (candidates is None and app not in known)]

@@ -16,7 +16,7 @@ from habitcast.apps.data.inputs import MAX_APPS, WINDOW
 from habitcast.apps.methods import METHODS
 from habitcast.log.formats.android import Cleaner
 
-ANDROID = json.loads((Path(__file__).parents[2] / "examples" / "android-events.json").read_text())["cases"]
+ANDROID = json.loads((Path(__file__).parents[3] / "examples" / "android-events.json").read_text())["cases"]
 LATER = START + dt.timedelta(hours=2)
 
 
@@ -32,8 +32,8 @@ def names(suggestions):
 
 
 def assert_equals_predict(ranker, log, at, **arguments):
-    expected = apps.predict(log, at=at, top=1000, **arguments)["app", "probability"].rows()
-    assert dict(ranker.rank(at, 1000)) == pytest.approx(dict(expected), abs=1e-5)
+    expected = apps.predict(log, at=at, top=5000, **arguments)["app", "probability"].rows()
+    assert dict(ranker.rank(at, 5000)) == pytest.approx(dict(expected), abs=1e-5)
 
 
 def test_replay_equals_predict_through_a_full_window():
@@ -61,9 +61,10 @@ def test_replay_equals_predict_as_the_model_read_its_log(method, tmp_path):
 
 def test_an_empty_history_ranks_only_what_it_is_given():
     assert Ranker().rank(START) == []
-    suggestions = Ranker().rank(START, candidates=["a", "b"])
-    assert names(suggestions) == ["a", "b"]
-    assert 0 < suggestions[0].probability == suggestions[1].probability < 0.5
+    ranker = replay(typed(u="install:a install:c"))
+    order, chances = zip(*ranker.rank(START, candidates=["b", "c", "a"]), strict=True)
+    assert order == ("b", "c", "a")
+    assert 1 > sum(chances) > chances[0] > chances[1] > chances[2] > 0
 
 
 def test_candidates_exclusions_and_pins():
@@ -92,52 +93,74 @@ def test_a_clock_that_jumps_back_loses_no_habit(jump):
 
 
 def test_forget_and_clear_leave_no_trace(tmp_path):
-    log = typed(u="a secret b a secret install:c b a")
+    log = typed(u="a secret notification:secret b a secret install:c b a")
     ranker = replay(log)
+    assert "secret" in ranker.row()
     ranker.forget("secret")
     assert ranker.rank(LATER) == replay(log.filter(pl.col("app") != "secret")).rank(LATER)
-    ranker.save(tmp_path / "state.json")
-    assert "secret" not in (tmp_path / "state.json").read_text()
+    ranker.save(tmp_path / "state")
+    assert b"secret" not in (tmp_path / "state").read_bytes()
     ranker.clear()
-    assert ranker.rank(LATER) == []
+    ranker.save(tmp_path / "state")
+    Ranker().save(tmp_path / "new")
+    assert (tmp_path / "state").read_bytes() == (tmp_path / "new").read_bytes()
 
 
-def test_state_is_bounded_and_survives_a_restart(tmp_path):
-    ranker = replay(typed(u=" ".join(f"app{n} mail" for n in range(MAX_APPS + 50))))
-    ranker.observe_android(LATER, "mail", 1)
-    ranker.save(tmp_path / "state.json")
-    state = json.loads((tmp_path / "state.json").read_text())
-    assert len(state["launches"]) <= WINDOW
-    assert len(state["names"]) == MAX_APPS
-    assert "app0" not in state["names"]
-    restarted = Ranker(state=tmp_path / "state.json")
-    restarted.observe_android(LATER, "mail", 1)  # the same run of resumes
-    assert restarted.rank(LATER) == ranker.rank(LATER)
+def test_replay_equals_predict_past_the_most_apps():
+    words = " ".join(f"app{n} {'mail' if n % 2 else 'notification:app3'}" for n in range(MAX_APPS + 50))
+    log = typed(u=f"{words} app1 notification:app1 app0")
+    ranker = replay(log, Ranker(learn=False))
+    assert_equals_predict(ranker, log, None, learn=False)
+    offered = names(ranker.rank(k=5000, candidates=["mail", *(f"new{n}" for n in range(3000))]))
+    assert offered == ["mail", *(f"new{n}" for n in range(MAX_APPS))]
 
 
-@pytest.mark.parametrize(
-    ("spoil", "message"),
-    [
-        (lambda text: text[:-9], "damaged"),
-        (lambda text: "[]", "damaged"),
-        (lambda text: text.replace('"b"', '"a"'), "damaged"),
-        (lambda text: text.replace('"version":1', '"version":2'), "Upgrade habitcast"),
-    ],
-)
-def test_bad_state_is_refused(spoil, message, tmp_path):
-    file = tmp_path / "state.json"
-    replay(typed(u="a b")).save(file)
-    file.write_text(spoil(file.read_text()))
-    with pytest.raises(InputError, match=message):
-        Ranker(state=file)
+def test_a_notification_counts_only_after_its_time_stamp():
+    log = typed(u="a b c " * 10)
+    plain, notified, moment = replay(log), replay(log), log["time"][-1] + dt.timedelta(seconds=9)
+    notified.observe(time=moment, event="notification", app="b")
+    assert notified.rank(moment) == plain.rank(moment)
+    later = moment + dt.timedelta(seconds=3)
+    assert dict(notified.rank(later))["b"] > dict(plain.rank(later))["b"]
 
 
-def test_times_in_every_form_agree():
-    ranker = replay(typed(u="a b a"), Ranker(timezone="asia/shanghai"))
-    forms = ["2026-03-02 19:00", "2026-03-02T11:00:00Z", dt.datetime(2026, 3, 2, 19), int(LATER.timestamp() * 1000)]
-    assert all(ranker.rank(form) == ranker.rank(LATER) for form in forms)
-    with pytest.raises(InputError, match="Cannot read the time 'noon'"):
-        ranker.observe(time="noon", app="a")
+def test_only_the_built_in_weights_learn_unless_told(tmp_path):
+    log = typed(u="a b c a c " * 20)
+    model = apps.train(lifelike(), settings={"epochs": 1})
+    model.save(tmp_path)
+
+    def answer(*model, **keywords):
+        return replay(log, Ranker(*model, **keywords)).rank(LATER)
+
+    assert answer() == answer(learn=True) != answer(learn=False)
+    assert answer(model) == answer(tmp_path, learn=False) != answer(model, learn=True)
+
+
+def test_a_row_keeps_its_places_until_an_app_must_go():
+    ranker = replay(typed(u="a b c " * 20 + "d"))
+    first = ranker.row(LATER, 4)
+    assert first == names(ranker.rank(LATER, 4))
+    ranker.observe(time=LATER, app=first[0])
+    assert ranker.row(LATER, 4) == first != names(ranker.rank(LATER, 4))
+    ranker.observe(time=LATER, event="install", app="e")
+    ranker.forget(first[1])
+    assert ranker.row(LATER, 4) == [first[0], "e", *first[2:]]
+    assert ranker.row(LATER, 2, pinned=["clock"], exclude=["a", "b", "c", "d"]) == ["clock", "e"]
+
+
+def test_preload_makes_room_for_the_likeliest_and_keeps_the_app_in_use():
+    ranker = replay(typed(u="d " + "a b c " * 20))
+    assert ranker.preload(["d", "c"], 2) == (["a"], ["d"])
+    assert ranker.preload(["a", "c"], 1) == ([], ["a"])
+    assert "a" not in ranker.preload(["d", "c"], 2, exclude=["a"]).load
+
+
+@pytest.mark.parametrize("count", [0, 2.5, "3", True])
+def test_counts_must_be_whole_and_positive(count):
+    ranker = Ranker()
+    for call in (ranker.rank, ranker.row, ranker.preload):
+        with pytest.raises(InputError, match="whole number"):
+            call([] if call == ranker.preload else None, count)
 
 
 @pytest.mark.parametrize("case", ANDROID, ids=lambda case: case["name"])
@@ -157,7 +180,11 @@ def test_ranker_imports_no_table_library_and_predict_no_pytorch():
     script = """
 import sys
 from habitcast import apps
-apps.Ranker().rank(candidates=["a"])
+ranker = apps.Ranker(timezone="Asia/Tokyo")
+for time in (1772442000, "1772442001000", "2026-03-02 18:01", "2026-03-02T09:02:00Z"):
+    ranker.observe(time=time, package=7, type="ACTIVITY_RESUMED")
+    ranker.observe(time=time, app="mail")
+ranker.row(candidates=["a"])
 assert not {"polars", "torch", "lightgbm", "click", "tqdm"} & sys.modules.keys()
 import polars
 apps.predict(polars.DataFrame({"time": ["2026-03-02 09:00"], "app": ["a"]}))

@@ -1,0 +1,1 @@
+"""The files that Python and the phone library share."""
