@@ -12,6 +12,8 @@ from habitcast.log.options import ReadOptions, Source
 from habitcast.log.reader import read_partitioned
 
 _DAYS_TO_TRAIN = HORIZON + LEAD_DAYS
+#: The weight below which a quiet day has almost no events.
+_OUTAGE = 0.1
 
 
 def inspect(source: Source, **options: Unpack[ReadOptions]) -> dict[str, Any]:
@@ -68,7 +70,8 @@ def inspect(source: Source, **options: Unpack[ReadOptions]) -> dict[str, Any]:
         "complete_days": days.days,
         "daily_active_users": by_day(days.daily.select("day", "users")),
         "days_with_no_data": [label(day) for day in days.empty_days],
-        "outages": [label(day) for day in days.outages],
+        "quiet_days": [{"day": label(day), "weight": weight} for day, weight in days.quiet],
+        "outages": [label(day) for day, weight in days.quiet if weight < _OUTAGE],
         "left_out": by_day(days.left_out),
         "forecasts": {task: {"supported": reason is None, "reason": reason} for task, reason in obstacles.items()},
         "notes": days.notices(log) + [worded(note) for note in by_name(log.reading.get("format", "plain")).notes],

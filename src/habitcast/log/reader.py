@@ -4,14 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
 from habitcast.core.display.progress import notice
-from habitcast.log.cleaning.combine import combine, regroup, spell
+from habitcast.log.checks.stage import load
+from habitcast.log.cleaning.combine import spell
 from habitcast.log.cleaning.loading import Loader, Origin
 from habitcast.log.events import EventLog
 from habitcast.log.options import ReadOptions, Source
 from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.log.planning import choices
-from habitcast.log.planning.plan import make_plan
-from habitcast.log.sources.table import explained
 
 
 def read(
@@ -65,7 +64,7 @@ def _checked(
         choices.check_like(source, like)
         return source
     loader = Loader({**settled, **extras}, like, zone_given="timezone" in chosen or "timezone" in like)
-    log = _load(source if isinstance(source, Origin) else Origin(source), loader, like)
+    log = load(source if isinstance(source, Origin) else Origin(source), loader)
     head = log.head
     choices.check_like(head, like)
     if head.dropped:
@@ -73,12 +72,3 @@ def _checked(
             f"Dropped {sum(head.dropped.values()):,} of {head.rows_read:,} rows of {head.name}: {spell(head.dropped)}."
         )
     return log
-
-
-def _load(origin: Origin, loader: Loader, like: Mapping[str, Any]) -> PartitionedLog:
-    loaded = loader.read(origin)
-    with explained(origin.name):
-        plan = make_plan(loaded.surveys, loaded.format, loaded.options, like, origin.name, origin.workers)
-        groups, facts = regroup(loaded.batches, [survey.name for survey in loaded.surveys], plan), loaded.facts
-        del loaded  # That frees the batches' memory or their temporary file.
-        return combine(groups, plan, not like, **facts)

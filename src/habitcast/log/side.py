@@ -44,10 +44,15 @@ def read_days(as_of: Time | Source, log: EventLog) -> int | pl.DataFrame:
     return (moments.date() - dt.date(1970, 1, 1)).days
 
 
-def read_profile(source: Source, log: EventLog) -> pl.DataFrame:
-    """One row for each `user`, the last if it has several: numeric columns as Float64, and the rest as text."""
+def read_profile(source: Source, log: EventLog, typed: bool = True) -> pl.DataFrame:
+    """One row for each `user`, the last if it has several.
+
+    If `typed`, numeric columns are Float64 and the rest are text. Otherwise they stay as the table has them.
+    """
     names = _id_column(log)
-    profile = _gather(source, lambda table: profile_of(table, names), names)
+    profile = _gather(
+        source, lambda table: profile_of(table, names) if typed else _with_user(table, names).drop_nulls("user"), names
+    )
     return profile.with_columns(_matched(profile["user"], log)).unique("user", keep="last", maintain_order=True)
 
 

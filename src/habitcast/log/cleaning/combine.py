@@ -1,11 +1,10 @@
 """From the normalised rows of every table to a log in partitions, each of which is sorted and cleaned on its own."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Any
 
 import polars as pl
@@ -18,12 +17,14 @@ from habitcast.log.partitions.logs import PartitionedLog, by_range
 from habitcast.log.partitions.storage import Partitions
 from habitcast.log.planning.plan import Plan
 from habitcast.log.planning.rows import IDS, UNREADABLE
+from habitcast.log.planning.users import NO_USER
 from habitcast.log.values import cells, clock
 from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
 
 #: The rows of some users, as the batches gave them.
 Group = list[pl.DataFrame]
-LINKS = pl.selectors.by_name("anonymous", "login", require_all=False)
+_LINKS = ("anonymous", "login")
+_SOURCES = IDS | pl.selectors.by_name(_LINKS, require_all=False)
 _TIME = pl.col("time")
 
 
@@ -32,6 +33,8 @@ class _Findings:
     """What cleaning a partition showed."""
 
     dropped: Counter[str]
+    #: How many rows it began with.
+    given: int
     #: From `repeats.stretches`, if other files have some of the same rows.
     stretches: list[pl.DataFrame] = field(default_factory=list)
     #: The names of the events, including those then dropped as no activity.
@@ -39,41 +42,84 @@ class _Findings:
     #: The partition with no rows and just its first user; None if no row is left.
     head: EventLog | None = None
     rows: int = 0
-    zeros: int = 0
+    users: int = 0
     has_apps: bool = False
 
 
-def regroup(batches: Partitions[pl.DataFrame], tables: Sequence[str], plan: Plan) -> Partitions[Group]:
-    """Bring each user's rows together, with the number of their table as `table`. `tables` names each batch's."""
-    numbers = [0, *accumulate(int(before != name) for before, name in pairwise(tables))]
+def identified(plan: Plan, place: int, rows: pl.DataFrame) -> pl.DataFrame:
+    """A batch with its `user`, which may be null, and the number of its `table`."""
+    number = plan.table_of[place]
+    needed = [plan.user, *(_LINKS if plan.format.linked else ())] if isinstance(plan.user, str) else []
+    absent = [name for name in needed if name not in rows.columns]
+    rows = rows.with_columns(**dict.fromkeys(absent, pl.lit(None, pl.String)))
+    user = pl.col(plan.user) if isinstance(plan.user, str) else pl.lit(plan.user[number])
+    rows = rows.with_columns(user=user, table=pl.lit(number, pl.UInt32))
+    for rename in plan.renames:
+        rows = rename(rows)
+    return rows
+
+
+def regroup(batches: Partitions[pl.DataFrame], plan: Plan) -> Partitions[Group]:
+    """Bring each user's rows together."""
 
     def split(place: int, rows: pl.DataFrame) -> dict[int, pl.DataFrame]:
-        number = numbers[place]
-        if isinstance(plan.user, str) and plan.user not in rows.columns:
-            return {}
-        user = pl.col(plan.user) if isinstance(plan.user, str) else pl.lit(plan.user[number])
-        rows = clock.apply_order(rows, plan.orders[number], tables[place])
-        rows = rows.with_columns(user=user, table=pl.lit(number, pl.UInt32)).drop(IDS, LINKS).drop_nulls("user")
+        number = plan.table_of[place]
+        rows = clock.apply_order(rows, plan.orders[number], plan.tables[number].name)
+        rows = identified(plan, place, rows).drop(_SOURCES).drop_nulls("user")
         return by_range(rows, plan.bounds) if rows.height else {}
 
     return batches.regroup(split, len(plan.bounds) + 1)
 
 
-def combine(groups: Partitions[Group], plan: Plan, by_user: bool, **facts: Any) -> PartitionedLog:
-    """Clean each group, and check what they show together. `facts` are fields of `EventLog`."""
+def combine(
+    groups: Partitions[Group], plan: Plan, by_user: bool, facts: Mapping[str, Any]
+) -> tuple[PartitionedLog, int]:
+    """The groups, cleaned, as a log whose further fields are `facts`; and the number of its users."""
     one_phone = not isinstance(plan.user, str) or plan.format.clean is not None
-    logs, found = groups.keep(partial(_clean, plan, range(len(plan.orders)) if one_phone else ()), "Sorting")
+    logs, found = groups.keep(partial(_clean, plan, range(len(plan.tables)) if one_phone else ()), "Sorting")
     # Overlapping exports of many users are rare, so the first pass took it that there are none.
     stretches = [table for each in found for table in each.stretches if not one_phone]
     if exports := repeats.overlapping(stretches, groups.map(partial(_timed, plan))):
         logs, found = groups.keep(partial(_clean, plan, exports), "Sorting")
 
-    activity.check_events(plan, sorted({name for each in found for name in each.all_events}), by_user)
-    dropped = dict(sorted(sum((each.dropped for each in found), plan.dropped).items(), key=lambda n: (-n[1], n[0])))
+    names = sorted({name for each in found for name in each.all_events})
+    activity.check_events(plan, names, by_user)
+    userless = sum(table.counts["rows"] for table in plan.tables) - sum(each.given for each in found)
+    reading = plan.facts | {"passive": activity.passive_names(plan, names)}
+    log = _assembled(logs, found, plan, plan.dropped + Counter({NO_USER: userless}))
+    return with_facts(log, reading=reading, **facts), sum(each.users for each in found)
+
+
+def revise(log: PartitionedLog, plan: Plan, changes: Sequence[Callable[[Draft], None]]) -> PartitionedLog:
+    """A log with further changes to its rows."""
+
+    def change(part: EventLog) -> tuple[EventLog | None, _Findings]:
+        draft = Draft(plan, part.events)
+        found = _Findings(draft.dropped, part.events.height)
+        with suppress(EmptiedError):
+            for each in changes:
+                each(draft)
+            return _finished(draft, part, found), found
+        return None, found
+
+    return _assembled(*log.partitions.keep(change, "Mending"), plan, Counter(log.head.dropped))
+
+
+def with_facts(log: PartitionedLog, **facts: Any) -> PartitionedLog:
+    """A log whose every partition has these fields."""
+    return replace(log, head=replace(log.head, **facts), partitions=log.partitions.map(partial(replace, **facts)))
+
+
+def _assembled(
+    logs: Partitions[EventLog], found: Sequence[_Findings], plan: Plan, before: Counter[str]
+) -> PartitionedLog:
+    """The partitions as one log, with the same names for events and apps. `before` are the rows dropped earlier."""
+    dropped = dict(sorted(sum((each.dropped for each in found), before).items(), key=lambda n: (-n[1], n[0])))
     if not (heads := [each.head for each in found if each.head]):
+        remedy = "If users cause those events, name them with --trust. " if activity.PASSIVE in dropped else ""
         raise InputError(
             f"No row of {plan.name} is left, as the format {plan.format.name!r}, after dropping: {spell(dropped)}. "
-            "Check the file, --format and the columns named."
+            f"{remedy}Check the file, --format and the columns named."
         )
     names = {
         role: pl.Enum(pl.concat([head.names(role) for head in heads]).unique().sort()) for role in ("event", "app")
@@ -81,17 +127,15 @@ def combine(groups: Partitions[Group], plan: Plan, by_user: bool, **facts: Any) 
 
     def complete(log: EventLog) -> EventLog:
         events = log.events.with_columns(pl.col(role).cast(dtype) for role, dtype in names.items())
-        return replace(log, events=events, dropped=dropped, **facts)
+        return replace(log, events=events, dropped=dropped)
 
-    log = PartitionedLog(
+    return PartitionedLog(
         complete(heads[0]),
         logs.map(complete),
         [head.users[0] for head in heads],
         sum(each.rows for each in found),
         any(each.has_apps for each in found),
     )
-    activity.check_zeros(plan, log, sum(each.zeros for each in found))
-    return log
 
 
 def spell(dropped: Mapping[str, int]) -> str:
@@ -102,39 +146,49 @@ def spell(dropped: Mapping[str, int]) -> str:
 def _clean(plan: Plan, exports: Collection[int], group: Group) -> tuple[EventLog | None, _Findings]:
     """A partition of the log. Rows of the tables `exports` go if an earlier table has them too."""
     draft = _draft(plan, group)
-    found = _Findings(draft.dropped)
+    found = _Findings(draft.dropped, draft.rows.height)
     with suppress(EmptiedError):
         _set_clock(draft)
         _sort(draft)
         if "id" in draft.rows.columns:
             draft.drop(repeats.redelivered(plan.format.repeat_key), "delivered twice")
-        elif len(plan.orders) > 1 and (copies := repeats.copies(draft.rows)).height:
+        elif len(plan.tables) > 1 and (copies := repeats.copies(draft.rows)).height:
             found.stretches = [repeats.stretches(copies)]
             places = copies.filter(pl.col("table").is_in(list(exports)))["index"]
             draft.drop(pl.int_range(pl.len(), dtype=pl.UInt32).is_in(places.implode()), "in overlapping exports")
         activity.set_events(draft)
         found.all_events = draft.names("event").to_list()
         activity.set_activity(draft)
-
-        events = _events(draft)
-        log = EventLog(events, plan.clock, plan.options["timezone"], plan.facts, plan.name, kept=_kept(events, plan))
-        no_rows = log.events.clear().with_columns(user=pl.lit(None, pl.Enum([log.users[0]])))
-        found.head = replace(log, events=no_rows, kept=None)
-        found.rows, found.has_apps = log.events.height, log.has_apps
-        found.zeros = log.events.select(activity.ZERO.sum()).item()
-        return log, found
+        kept = draft.rows.select(pl.selectors.starts_with(KEPT))
+        draft.set(
+            **{
+                each.name: cells.recode(each, partial(cells.tidy, escaped=plan.escaped)).cast(pl.String)
+                for each in kept
+            }
+        )
+        empty = EventLog(pl.DataFrame(), plan.clock, plan.options["timezone"], name=plan.name)
+        return _finished(draft, empty, found), found
     return None, found
+
+
+def _finished(draft: Draft, like: EventLog, found: _Findings) -> EventLog:
+    """The draft's rows as a log that is otherwise `like` another. `found` learns its size."""
+    events = _events(draft)
+    log = replace(like, events=events, kept=_kept(events, draft.plan))
+    no_rows = events.clear().with_columns(user=pl.lit(None, pl.Enum([log.users[0]])))
+    found.head = replace(log, events=no_rows, kept=None)
+    found.rows, found.users, found.has_apps = events.height, len(log.users), log.has_apps
+    return log
 
 
 def _draft(plan: Plan, group: Group) -> Draft:
     """The tables end to end, each oldest first, with the columns of them all and the users numbered."""
-    columns = pl.DataFrame(schema=plan.schema).drop(IDS, LINKS).drop(DAY_FIRST, MONTH_FIRST, strict=False)
+    columns = pl.DataFrame(schema=plan.schema).drop(_SOURCES).drop(DAY_FIRST, MONTH_FIRST, strict=False)
     rows = pl.concat([columns, *group], how="diagonal")
     group.clear()  # So that sorting does not hold the rows three times over.
-    if plan.format.either_way:
-        forward = _TIME.to_physical().diff().sign().sum() > 0
+    if plan.backward:
         tables = rows.partition_by("table")
-        rows = pl.concat(table if table.select(forward).item() else table.reverse() for table in tables)
+        rows = pl.concat(table.reverse() if table["table"][0] in plan.backward else table for table in tables)
     return Draft(plan, rows.with_columns(cells.recode(rows["user"].cast(pl.Categorical(pl.Categories.random())))))
 
 
@@ -167,11 +221,8 @@ def _events(draft: Draft) -> pl.DataFrame:
             draft.set(**{role: cells.recode(draft.rows[role])})
         cells.check_names(draft.names(role), f"The {role} column of {draft.plan.name}")
     extra = ["subtype"] if "subtype" in draft.rows.columns else []
-    kept = [
-        cells.recode(values, lambda text: cells.tidy(text, draft.plan.escaped)).cast(pl.String)
-        for values in draft.rows.select(pl.selectors.starts_with(KEPT))
-    ]
-    return draft.rows.select("user", "time", "event", "app", "amount", "active", *extra, *kept).rechunk()
+    kept = pl.selectors.starts_with(KEPT)
+    return draft.rows.select("user", "time", "event", "app", "amount", "active", *extra, kept).rechunk()
 
 
 def _kept(events: pl.DataFrame, plan: Plan) -> pl.DataFrame | None:

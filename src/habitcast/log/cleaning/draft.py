@@ -1,6 +1,7 @@
 """The rows of some users on their way to being a partition of a log."""
 
 from collections import Counter
+from collections.abc import Sequence
 from typing import cast
 
 import polars as pl
@@ -35,3 +36,9 @@ class Draft:
     def names(self, role: str) -> pl.Series:
         """The values of an Enum column."""
         return cast(pl.Enum, self.rows.schema[role]).categories
+
+    def among(self, role: str, names: Sequence[str], exact: bool = False) -> pl.Expr:
+        """Whether a row's user, event or app is one of `names`: in any letter case, unless `exact`."""
+        known = self.names(role)
+        found = known.is_in(names) if exact else known.str.to_lowercase().is_in([name.lower() for name in names])
+        return pl.col(role).to_physical().is_in(found.arg_true().to_list())

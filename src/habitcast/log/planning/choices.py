@@ -37,13 +37,24 @@ def given(options: Mapping[str, Any]) -> dict[str, Any]:
 
 def merged(chosen: Mapping[str, Any], like: Mapping[str, Any]) -> dict[str, Any]:
     """The user's options over a model's, refusing any that contradicts the model."""
-    for name in BINDING.keys() & chosen.keys() & like.keys():
-        if chosen[name] != like[name]:
+    settled = {**BINDING, **{name: like[name] for name in (*BINDING, *REMEMBERED) if name in like}, **chosen}
+    for name in sorted({*BINDING, "trust"} & chosen.keys() & like.keys()):
+        if _adds(name, chosen[name], like):
+            settled[name] = sorted({*like[name], *chosen[name]})
+        elif chosen[name] != like[name]:
             raise InputError(
                 f"The model was trained with {_say(name, like[name])}, which conflicts with "
                 f"{_say(name, chosen[name])}. Leave that option out, or train again with it."
             )
-    return {**BINDING, **{name: like[name] for name in (*BINDING, *REMEMBERED) if name in like}, **chosen}
+    return settled
+
+
+def _adds(name: str, values: list[str], like: Mapping[str, Any]) -> bool:
+    """Whether a list only answers a question that the model's log did not raise, as a new campaign or phone may."""
+    if name == "not_activity":
+        counted = {event.lower() for event in like.get("events", ())} - {event.lower() for event in like[name]}
+        return not counted & {event.lower() for event in values}
+    return name in ("home", "trust")
 
 
 def check_options(log: EventLog, chosen: Mapping[str, Any], like: Mapping[str, Any]) -> None:
@@ -58,8 +69,8 @@ def check_options(log: EventLog, chosen: Mapping[str, Any], like: Mapping[str, A
 
 def _was_read_with(log: EventLog, name: str, value: Any) -> bool:
     columns = log.reading.get("columns", {})
-    if name in ("table", "query"):
-        return False
+    if name in ("not_activity", "home", "trust"):
+        return set(value) <= set(log.reading.get(name, ()))
     if name == "keep":
         return log.kept is not None and set(value) <= set(log.kept.columns)
     if name in USUAL:

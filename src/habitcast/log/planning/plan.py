@@ -1,7 +1,7 @@
 """What only the whole log can settle, from what each batch of rows has told of itself."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
@@ -38,6 +38,9 @@ class Plan:
     escaped: bool
     #: The columns of all the tables' rows together.
     schema: dict[str, pl.DataType]
+    tables: list[Survey]
+    #: For each batch, the number of its table.
+    table_of: list[int]
     #: For each table, the order of day and month.
     orders: list[str | None]
     #: The column of the rows that has the user ids; or, if none does, each table's one user.
@@ -46,6 +49,10 @@ class Plan:
     bounds: pl.Series
     #: The rows that reach no partition, by reason.
     dropped: Counter[str]
+    #: The numbers of the tables that run newest first.
+    backward: Collection[int] = ()
+    #: Each gives a batch back with its `user` mended.
+    renames: Sequence[Callable[[pl.DataFrame], pl.DataFrame]] = ()
 
     @property
     def clock(self) -> Clock:
@@ -63,7 +70,8 @@ def make_plan(
     workers: int = 1,
 ) -> Plan:
     """The plan for a log from the surveys of its `batches`, with a partition for each of `workers` if it is large."""
-    surveys = [Survey.total(list(same)) for _, same in groupby(batches, lambda survey: survey.name)]
+    tables = [list(same) for _, same in groupby(batches, lambda survey: survey.name)]
+    surveys = [Survey.total(same) for same in tables]
     _check_readable(surveys, name)
     whole = Survey.total(surveys)
     # The source column of each role, as the first table that has the role names it.
@@ -76,10 +84,9 @@ def make_plan(
         clock.apply_order(survey.dates, each, survey.name)
 
     user: str | list[str]
-    dropped, rows = whole.dropped, whole.counts["rows"]
+    rows = whole.counts["rows"]
     if found := users.id_column(surveys, whole.counts, format, name):
         user, columns["user"] = found
-        dropped = dropped + Counter({"with no user": rows - whole.counts[user]})
         sample = whole.some_ids[user].drop_nulls()
     else:
         user = users.phones(surveys, options.get("phones"), name)
@@ -96,13 +103,30 @@ def make_plan(
         "passive": sorted({*format.passive, *like.get("passive", [])}),
         **{option: options[option] for option in remembered if option in options},
     }
+    if format.linked:
+        # Whoever names the column of ids wants those very ids.
+        facts["links"] = isinstance(user, str) and "user" not in options and like.get("links", True)
     types = {survey.id_types.get(columns.get("user", "")) or "" for survey in surveys}
     if len(types) == 1 and (id_type := types.pop()).startswith(("Int", "UInt")):
         facts["id_type"] = id_type
     count = 1 if rows <= storage.MEMORY_ROWS else -(-rows // storage.partition_rows())
     count = min(len(sample), max(count, min(workers, rows // _ROWS_A_WORKER)))
     bounds = sample.sort().gather([len(sample) * place // count for place in range(1, count)])
-    return Plan(name, format, options, facts, whole.escaped, whole.schema, orders, user, bounds, dropped)
+    table_of = [number for number, same in enumerate(tables) for _ in same]
+    return Plan(
+        name,
+        format,
+        options,
+        facts,
+        whole.escaped,
+        whole.schema,
+        surveys,
+        table_of,
+        orders,
+        user,
+        bounds,
+        whole.dropped,
+    )
 
 
 def _clock(whole: Survey, expected: str | None, where: str) -> Clock:

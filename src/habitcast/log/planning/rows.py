@@ -12,6 +12,7 @@ from habitcast.log.formats.layouts import OTHER, Format
 from habitcast.log.formats.roles import Roles
 from habitcast.log.partitions import storage
 from habitcast.log.planning import zone as zones
+from habitcast.log.planning.signs import count_signs
 from habitcast.log.sources.table import MALFORMED, Table
 from habitcast.log.values import cells, clock, times
 from habitcast.log.values.columns import key
@@ -111,6 +112,7 @@ class RowReader:
         ids = rows.select(IDS)
         identified = ids.select(identified=pl.coalesce(pl.all())) if ids.width else ids
         survey.counts.update(counts, rows=rows.height, **{each.name: each.count() for each in (*ids, *identified)})
+        survey.counts.update(count_signs(rows, ids.columns))
         survey.examples |= {"clock": fault} if fault else {}
         survey.schema, survey.dates = dict(rows.schema), clock.two_way_dates(rows)
         some = rows.with_row_index("row").select("row", IDS).gather_every(self._spacing)

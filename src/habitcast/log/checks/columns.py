@@ -1,0 +1,157 @@
+"""Checks that the columns mean what their names suggest, and that no spare column was meant instead."""
+
+import re
+
+import polars as pl
+
+from habitcast.core.errors import InputError
+from habitcast.log.checks.evidence import FINE, Evidence, Mend, Outcome
+from habitcast.log.cleaning.activity import IDLE
+from habitcast.log.values import cells, clock, times
+from habitcast.log.values.columns import key, listing
+
+_USER, _TIME, _DAY, _VALUE, _AMOUNT = (pl.col(name) for name in ("user", "time", "day", "value", "amount"))
+#: Names of things that are measured or counted, which repeat as ids do.
+_MEASURE = re.compile(
+    r"duration|sec(ond)?s?$|ms$|millis|min(ute)?s?$|hour|week|month|year|day|count|total|level|battery|score|length"
+    r"|bytes|price|steps|title$|version|categor|zone$|offset$"
+)
+_ABOUT_TIME = re.compile(r"day|date|time")
+_NEARLY_ALL = 0.95
+#: One person's state, such as a place, changes less often than this from row to row. Different people's rows do not.
+_INTERLEAVED = 0.1
+#: So many rows after users' first ones, and so many idle ones, make a pattern.
+_LEAST_ROWS, _LEAST_IDLE = 10, 0.02
+
+
+def unknown_users(evidence: Evidence) -> Outcome:
+    """A log is one person's only if no spare column tells several people apart."""
+    plan, column = evidence.plan, evidence.column("user")
+    if not plan.format.usual_names or evidence.is_settled("user"):
+        return None
+    # A column such as `client_id` with a single value may be the customer of a whole product.
+    if column and (len(evidence.sample.users) > 1 or key(column) in ("user", "userid")):
+        return FINE
+    if found := [name for name, values in evidence.spare.items() if _tells_people_apart(evidence, name, values)]:
+        fault = f"The column {column!r} of {plan.name} has one id" if column else f"Found no user column in {plan.name}"
+        raise InputError(
+            f"{fault}, but the values of {listing(found)} repeat like ids. Give --user {found[0]!r} if that column "
+            f"tells users apart, or --user {column or ''!r} if the rows are all one person's."
+        )
+    if column or "phones" in plan.options or plan.format.clean:
+        return FINE
+    return Mend(f"Found no user column in {plan.name}, so its rows are taken as one person's.")
+
+
+def _tells_people_apart(evidence: Evidence, name: str, values: pl.Series) -> bool:
+    rows = evidence.glimpse.select(pl.selectors.by_name("time", "app", "event", require_all=False), value=values)
+    rows = rows.drop_nulls(["time", "value"])
+    count, first = rows["value"].n_unique(), rows["value"].head(1000)
+    if rows.height < _NEARLY_ALL * len(values) or count < 2 or _MEASURE.search(key(name)) or _are_times(first):
+        return False
+    if first.str.contains(r"(?i)^([01]|true|false|yes|no|on|off|-?\d*[.,]\d*[1-9]\d*|[\d:]+:\d\d)$").mean() > 0.9:  # type: ignore[operator]
+        return False
+    for role in {"app", "event"} & set(rows.columns):
+        # An app's label, category or screen goes with the app.
+        kinds, pairs = rows[role].n_unique(), rows.n_unique([role, "value"])
+        if kinds > 1 and pairs <= 1.2 * max(kinds, count if count < rows.height / 2 else 0):
+            return False
+    if count > 0.9 * rows.height:
+        # The first rows of a large daily table have no repeats yet, but one person has not so many rows at a time.
+        return rows.height > 100 * rows["time"].n_unique()
+    # Sessions repeat too, but each ends before the next begins.
+    changes = rows.sort("time", maintain_order=True).select((_VALUE.shift() != _VALUE).sum()).item()
+    grouped = rows["value"].rle_id()[-1] + 1 == count
+    return bool(changes >= 1.5 * count and (grouped or changes >= _INTERLEAVED * rows.height))
+
+
+def sign_up_dates(evidence: Evidence) -> Outcome:
+    """A time that is the same in all of a user's rows belongs to the user, and not to the event."""
+    if not (evidence.spare and evidence.column("user")) or evidence.is_settled("time"):
+        return None
+    by_user = evidence.rows.group_by("user").agg(pl.len(), fixed=_TIME.min() == _TIME.max())
+    fixed = by_user.filter(pl.col("len") > 1)["fixed"]
+    if len(fixed) < 2 or fixed.sum() < _NEARLY_ALL * len(fixed):
+        return FINE
+    found = [
+        name
+        for name, values in evidence.spare.items()
+        if (_are_times(values) or (_ABOUT_TIME.search(key(name)) and values.str.contains(r"^\d+$").all()))
+        and _varies_within_users(evidence, values)
+    ]
+    if not found:
+        return FINE
+    column = evidence.column("time")
+    raise InputError(
+        f"In {evidence.plan.name}, the column {column!r} has one value for each user, like a sign-up date, while "
+        f"{listing(found)} varies. Give --time {found[0]!r} if that is when events happened, or --time {column!r}."
+    )
+
+
+def idle_rows(evidence: Evidence) -> Outcome:
+    """A daily table may list users on days when they stayed away, with 0, "no" or a blank."""
+    answer, column, rows = evidence.plan.options.get("zero_amounts"), evidence.column("amount"), evidence.rows
+    if answer == "active" or column == "" or not evidence.daily:
+        return None
+    # An event that never has an amount is not idle for want of one.
+    measured = rows.filter(_AMOUNT.is_not_null())["event"].unique().cast(pl.String).to_list()
+    blank = pl.col("active") & _AMOUNT.is_null() & pl.col("event").cast(pl.String).is_in(measured)
+    zeros, blanks = rows.select((pl.col("active") & (_AMOUNT == 0)).sum(), blank=blank.sum()).row(0)
+    if answer and column:
+        said = f"Took the blanks in the column {column!r} of {evidence.plan.name} for 0."
+        return Mend(said, rows=lambda draft: draft.drop(blank, IDLE)) if blanks else FINE
+    idle = (zeros + blanks) / rows.height
+    if zeros > rows.height / 2 or (idle >= _LEAST_IDLE and _lists_every_day(rows)):
+        raise _idle_question(evidence, str(column), idle, "")
+    if evidence.spare and (measures := _measures(evidence)) and _lists_every_day(rows):
+        idle, name = min(measures)
+        raise _idle_question(evidence, name, idle, f"--amount {name!r} ")
+    return FINE
+
+
+def _lists_every_day(rows: pl.DataFrame) -> bool:
+    """Whether users have a row on each of the log's days between their first and their last."""
+    days = rows.select("user", _DAY.rank("dense")).group_by("user")
+    spans = days.agg(listed=_DAY.n_unique() - 1, span=_DAY.max() - _DAY.min())
+    return bool(spans["span"].sum() >= _LEAST_ROWS and spans["listed"].sum() >= _NEARLY_ALL * spans["span"].sum())
+
+
+def _measures(evidence: Evidence) -> list[tuple[float, str]]:
+    """The spare columns of numbers that are often 0 or blank, each after its share of such rows."""
+    found = []
+    for name, values in evidence.spare.items():
+        try:
+            numbers, unreadable = cells.numbers(values, name, None)
+        except InputError:
+            continue
+        idle = numbers.fill_null(0) == 0
+        share = int(idle.sum()) / len(idle)
+        # A row number starts at 0, and Monday is day 0.
+        calendar = re.search(r"^(is)?(week|dow|dayof|holiday)|^dayssince|^day(n|num|number|index)?$|tenure", key(name))
+        if not (len(unreadable) or calendar) and _LEAST_IDLE <= share < 1 and _varies_within_users(evidence, idle):
+            found.append((share, name))
+    return found
+
+
+def _idle_question(evidence: Evidence, column: str, share: float, naming: str) -> InputError:
+    return InputError(
+        f"{evidence.plan.name} is a daily table, and {share:.0%} of its rows have 0, no or nothing in the column "
+        f"{column!r}. Are those rows activity? Give {naming}--zero-amounts 'inactive' if they are days without use, "
+        "or --zero-amounts 'active' if they count."
+    )
+
+
+def _are_times(values: pl.Series) -> bool:
+    parsed = times.parse(values.drop_nulls().head(200))
+    time = pl.coalesce(pl.selectors.by_name("time", times.DAY_FIRST, times.MONTH_FIRST, require_all=False))
+    sound = parsed.with_columns(time=time).select(clock.is_sound(day_numbers=False).fill_null(False).mean()).item()
+    return bool(sound and sound >= _NEARLY_ALL)
+
+
+def _varies_within_users(evidence: Evidence, values: pl.Series) -> bool:
+    """Whether it does in the glimpse, or might, since that has hardly any user twice."""
+    if "user" not in evidence.glimpse.columns:
+        return True
+    rows = evidence.glimpse.select("user", value=values)
+    users = rows["user"].n_unique()
+    return rows.n_unique() > users or users > _NEARLY_ALL * rows.height

@@ -1,0 +1,113 @@
+"""What a check is given, and what it gives back."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from habitcast.log.cleaning.draft import Draft
+from habitcast.log.events import KEPT, EventLog
+from habitcast.log.partitions.logs import PartitionedLog, joined
+from habitcast.log.partitions.lottery import drawn
+from habitcast.log.planning.plan import Plan
+from habitcast.log.values.cells import recode
+from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
+
+#: The sample has about so many rows, unless it takes more to have so many users with so many rows each.
+SAMPLE_ROWS, _SAMPLE_USERS, _ROWS_A_USER = 100_000, 100, 2_000
+
+
+@dataclass(frozen=True)
+class Mend:
+    """A fault that is certain, and its repair."""
+
+    #: The one line that tells the user.
+    notice: str
+    #: Fields of the `Plan` to change, for a check that runs before the rows are sorted.
+    plan: Mapping[str, Any] = field(default_factory=dict)
+    #: What to do to each partition, for a check that runs after.
+    rows: Callable[[Draft], None] | None = None
+    #: Entries of `EventLog.reading`, which a model remembers.
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    #: Other fields of the `EventLog`.
+    log: Mapping[str, Any] = field(default_factory=dict)
+
+
+FINE: Literal["fine"] = "fine"
+#: None if the check does not apply to the log. The last outcome, a question, is an `InputError`.
+Outcome: TypeAlias = Mend | Literal["fine"] | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A sorted log, as the checks see it."""
+
+    plan: Plan
+    #: The `reading` of the model that is to score the log, or nothing.
+    like: Mapping[str, Any]
+    #: The whole log's names and `reading`, with no rows.
+    head: EventLog
+    #: From `sample_of`, with the mends so far.
+    sample: EventLog
+    #: From `spare.glimpse`.
+    first_rows: pl.DataFrame | None
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """The sample's events, each with its `day`."""
+        return self.sample.events.with_columns(self.sample.day)
+
+    @cached_property
+    def glimpse(self) -> pl.DataFrame:
+        """The table's first rows in its own order, with any reading of `time`, and the spare columns as text."""
+        if self.first_rows is None:
+            return pl.DataFrame()
+        time = pl.coalesce(pl.selectors.by_name("time", DAY_FIRST, MONTH_FIRST, require_all=False))
+        return self.first_rows.with_columns(time=time).rename({"user0": "user"}, strict=False)
+
+    @property
+    def spare(self) -> dict[str, pl.Series]:
+        """The glimpse's columns that have no role, by their names in the table."""
+        return {values.name.removeprefix(KEPT): values for values in self.glimpse if values.name.startswith(KEPT)}
+
+    @cached_property
+    def daily(self) -> bool:
+        """Whether all the rows of a day have one time, as in a table that a daily job fills."""
+        if self.head.clock != "timestamp":
+            return True
+        time = pl.col("time")
+        return bool(self.rows.group_by("day").agg(one=time.min() == time.max())["one"].all())
+
+    def column(self, role: str) -> str | None:
+        """The table's name for the column of a role. It is empty if the user said that there is none."""
+        name: str | None = self.plan.facts["columns"].get(role)
+        return name
+
+    def is_settled(self, role: str) -> bool:
+        """Whether the user chose the role's column, now or for the model."""
+        return role in self.plan.options or self.like.get("columns", {}).get(role, 0) == self.column(role)
+
+    def untrusted(self, names: Sequence[str] | pl.Series) -> list[str]:
+        """Those of `names` that `--trust` does not vouch for."""
+        trusted = {name.lower() for name in self.plan.options.get("trust", ())}
+        return [name for name in names if name.lower() not in trusted]
+
+
+def sample_of(log: PartitionedLog, users: int, always: Callable[[pl.Series], pl.Series]) -> EventLog:
+    """The latest rows of some users, who are the same however the log is partitioned. `always` picks further ids."""
+    if log.rows <= SAMPLE_ROWS:
+        return log.whole()
+    share, most = max(SAMPLE_ROWS / log.rows, _SAMPLE_USERS / users), max(_ROWS_A_USER, SAMPLE_ROWS // users)
+
+    def some(part: EventLog) -> EventLog:
+        chosen = pl.Series(np.flatnonzero(drawn(part.users, share, 0) | always(part.users).to_numpy()))
+        user = part.events["user"].to_physical()
+        first, end = (user.search_sorted(chosen.cast(user.dtype), side) for side in ("left", "right"))
+        places = pl.int_ranges(np.maximum(first.cast(pl.Int64), end.cast(pl.Int64) - most), end, eager=True)
+        events = part.events.select(~pl.selectors.starts_with(KEPT))[places.explode()]
+        return replace(part, events=events.with_columns(recode(events["user"])), kept=None)
+
+    return joined(log.partitions.map(some).collect("Checking"))

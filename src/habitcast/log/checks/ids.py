@@ -1,0 +1,177 @@
+"""Checks that one id is one person: across shards, hostnames and logins, and but for placeholders."""
+
+import re
+from collections.abc import Callable
+
+import polars as pl
+
+from habitcast.core.errors import InputError
+from habitcast.log.checks.evidence import FINE, Evidence, Mend, Outcome
+from habitcast.log.cleaning.combine import identified
+from habitcast.log.cleaning.loading import Loaded
+from habitcast.log.planning import users
+from habitcast.log.planning.plan import Plan
+from habitcast.log.planning.signs import SPELLINGS
+from habitcast.log.values.columns import listing
+
+_USER, _TABLE, _LOGIN, _DEVICE = (pl.col(name) for name in ("user", "table", "login", "anonymous"))
+_LINK = ["user", "anonymous", "login"]
+_BARE = _USER.str.replace(r"^0*(\d+)(\.0)?$", "${1}")
+
+#: What programs write when they have no id. Nobody is called so.
+_NO_ONE = (
+    r"undefined|\[object object\]|anonymous|not[ _]?(authenticated|set|logged[ _]?in)|distinct_?id|user_?id|\(null\)"
+    r"|<(null|nil)>|\(none\)|0{8}(-?0{4}){3}-?0{12}|\{\{.*\}\}|\$\{.*\}"
+)
+#: These could be names, among other names.
+_WORDS = r"null|none|nil|nan|n/?a|unknown|guest|anon|true|false|email|id|default|-"
+#: ... and these real numbers.
+_NUMBERS = r"0|-1|(0|-1)\.0"
+#: Whoever has this many times the rows of the busiest other user is a crowd.
+_CROWD = 10
+
+
+def decimal_ids(plan: Plan, _loaded: Loaded) -> Outcome:
+    """pandas writes 438 as 438.0 in any shard that has a missing id."""
+    if not isinstance(plan.user, str):
+        return None
+    kinds = {kind for table in plan.tables for kind in SPELLINGS if table.counts[f"{plan.user} {kind}"]}
+    if not ("point zero" in kinds and kinds & {"whole", "padded"}) or "fraction" in kinds:
+        return FINE
+    return _renamed(
+        plan,
+        f"Some ids in {plan.name} end in '.0' and others do not, so that ending was removed.",
+        lambda rows: rows.with_columns(_USER.str.replace(r"^(-?\d+)\.0$", "${1}")),
+    )
+
+
+def leading_zeros(plan: Plan, loaded: Loaded) -> Outcome:
+    """A spreadsheet turns 007 into 7, but the two can also be different users."""
+    if not isinstance(plan.user, str) or plan.options.get("ids") == "text":
+        return None
+    if plan.options.get("ids") == "numbers":
+        said = f"Ids in {plan.name} were read as numbers, without leading zeros."
+        return _renamed(plan, said, lambda rows: rows.with_columns(_BARE))
+    padded = [number for number, table in enumerate(plan.tables) if table.counts[f"{plan.user} padded"]]
+    if len(padded) in (0, len(plan.tables)):
+        return FINE
+    seen = _distinct(plan, loaded, ["user", "table"]).with_columns(bare=_BARE)
+    long = seen.filter(_USER.str.contains(r"^0\d+$")).unique("user", maintain_order=True)
+    # A shard whose ids all have the full width has lost nothing.
+    width = long["user"].str.len_bytes().max()
+    short = seen.filter(~_TABLE.is_in(long["table"].implode()), _USER.str.len_bytes() < width)
+    short = short.unique("user", maintain_order=True)
+    pairs = long.join(short, on="bare", maintain_order="left")
+    if pairs.height < max(2, min(long.height, short.height) / 10):
+        return FINE
+    one = pairs.row(0, named=True)
+    raise InputError(
+        f"{plan.tables[one['table']].name} has ids such as {one['user']!r}, and "
+        f"{plan.tables[one['table_right']].name} has {pairs.height:,} of them without their leading zeros. "
+        "Give --ids 'numbers' if they are the same users, or --ids 'text' if they are not."
+    )
+
+
+def shared_hostnames(plan: Plan, loaded: Loaded) -> Outcome:
+    """A phone's export names its user after the device, and many devices have the same name."""
+    answer = plan.options.get("phones")
+    if not isinstance(plan.user, str) or len(plan.tables) == 1 or not (plan.format.clean or answer == "each"):
+        return None
+    seen = _distinct(plan, loaded, ["user", "table"])
+    shared = seen.filter(_USER.is_duplicated())["user"].unique().sort()
+    if answer == "each" and len(shared):
+        files = pl.Series(users.file_names(plan.tables))
+        own = pl.when(_USER.is_in(shared.implode())).then(pl.lit(files).gather(_TABLE) + "/" + _USER)
+        said = f"Several files of {plan.name} have the user {shared[0]!r}, so each file's was named after it."
+        return _renamed(plan, said, lambda rows: rows.with_columns(user=own.otherwise(_USER)))
+    if not answer and (nameless := {"unknown", "localhost", "android"} & set(shared.str.to_lowercase())):
+        raise InputError(
+            f"Several files of {plan.name} come from a device called {min(nameless)!r}. "
+            "Give --phones 'one' if that is one device, or --phones 'each' if each file is another's."
+        )
+    return FINE
+
+
+def logins(plan: Plan, loaded: Loaded) -> Outcome:
+    """Rows from before a login, and from a person's other devices, are that person's."""
+    if not plan.facts.get("links"):
+        return None
+    if not any(table.counts["login"] for table in plan.tables):
+        return FINE
+    links = _distinct(plan, loaded, _LINK)
+    seen = links.select(pl.when(~_spelled(pl.col(name), f"{_NO_ONE}|{_WORDS}")).then(pl.col(name)) for name in _LINK)
+    # Some exports have one column for both kinds of id, so a device's may be a login already.
+    known = pl.when(_DEVICE.is_in(_LOGIN.drop_nulls().implode())).then(_DEVICE)
+    seen = seen.with_columns(person=pl.coalesce(_LOGIN, known, _only(_LOGIN, _DEVICE)))
+    seen = seen.with_columns(person=pl.coalesce("person", _only(pl.col("person"), _USER)))
+    person = pl.col("person")
+    # Someone with a single id keeps it, unless it is a shared device's or the format itself prefers logins.
+    seen = seen.with_columns(own=_only(person, _USER).is_not_null(), single=_only(_USER, person))
+    single = pl.when(pl.col("own").any().over(person)).then("single")
+    prefers_logins = plan.format.columns["user"][0] in plan.format.columns["login"]
+    named = seen.select(name=person if prefers_logins else pl.coalesce(single, person))
+    changed = links.hstack(named).filter(pl.col("name").is_not_null(), pl.col("name").ne_missing(_USER))
+    if changed.is_empty():
+        return FINE
+
+    def join(rows: pl.DataFrame) -> pl.DataFrame:
+        rows = rows.join(changed, on=_LINK, how="left", nulls_equal=True, maintain_order="left")
+        return rows.with_columns(user=pl.coalesce("name", "user")).drop("name")
+
+    devices, people = changed.select(pl.coalesce(_DEVICE, _USER).n_unique(), pl.col("name").n_unique()).row(0)
+    return _renamed(
+        plan, f"Joined {devices:,} anonymous ids in {plan.name} to the {people:,} logins that they became.", join
+    )
+
+
+def is_suspect(ids: pl.Series) -> pl.Series:
+    """Which ids could be placeholders."""
+    return ids.str.contains(f"(?i)^({_NO_ONE}|{_WORDS}|{_NUMBERS})$")
+
+
+def placeholders(evidence: Evidence) -> Outcome:
+    """An id such as `undefined` pools everyone who has none."""
+    if not isinstance(evidence.plan.user, str) or evidence.plan.format.clean:
+        return None
+    ids = evidence.sample.users
+    suspects, others = evidence.untrusted(ids.filter(is_suspect(ids))), ids.filter(~is_suspect(ids))
+    if not (suspects and len(others)):
+        return FINE
+    rows = dict(evidence.rows["user"].value_counts().iter_rows())
+    crowd = [
+        name for name in suspects if len(others) >= 10 and rows[name] > _CROWD * max(map(rows.__getitem__, others))
+    ]
+    made_up = len(others) > 1 and others.str.contains(r"[\d@]").mean() >= 0.9  # type: ignore[operator]
+    certain = f"{_NO_ONE}|{_WORDS}" if made_up else _NO_ONE
+    found = [name for name in suspects if name in crowd or re.fullmatch(certain, name, re.IGNORECASE)]
+    if "-1" in suspects and made_up and not others.str.starts_with("-").any():
+        found = sorted({*found, "-1"})
+    if not found:
+        return FINE
+    return Mend(
+        f"Took {listing(found, 8)} in {evidence.plan.name} for no user. If one is a real id, name it with --trust.",
+        rows=lambda draft: draft.drop(draft.among("user", found, exact=True), users.NO_USER),
+    )
+
+
+def _spelled(text: pl.Expr, pattern: str) -> pl.Expr:
+    return text.str.contains(f"(?i)^({pattern})$")
+
+
+def _only(value: pl.Expr, key: pl.Expr) -> pl.Expr:
+    """The one value that the rows with a key have; null if they have none or several."""
+    return pl.when(key.is_not_null() & (value.min() == value.max()).over(key)).then(value.min().over(key))
+
+
+def _distinct(plan: Plan, loaded: Loaded, columns: list[str]) -> pl.DataFrame:
+    """The log's distinct rows in some columns of `identified`."""
+
+    def split(place: int, rows: pl.DataFrame) -> dict[int, pl.DataFrame]:
+        return {0: identified(plan, place, rows).select(columns).unique(maintain_order=True)}
+
+    groups = loaded.batches.regroup(split, 1).map(lambda tables: pl.concat(tables).unique(maintain_order=True))
+    return groups.collect("Comparing ids")[0]
+
+
+def _renamed(plan: Plan, said: str, rename: Callable[[pl.DataFrame], pl.DataFrame]) -> Mend:
+    return Mend(said, plan={"renames": (*plan.renames, rename)})

@@ -1,0 +1,145 @@
+"""Checks for events that users did not cause, such as the product's own messages."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from habitcast.core import kinds
+from habitcast.core.errors import InputError
+from habitcast.log.checks.evidence import FINE, Evidence, Mend, Outcome
+from habitcast.log.cleaning.activity import PASSIVE
+from habitcast.log.formats.passive import may_be_passive
+from habitcast.log.values.columns import listing
+
+_EVENT, _DAY = pl.col("event"), pl.col("day")
+#: A blast reaches at least so many users. From `_MANY`, no share of the population is needed as well.
+_FEW, _MANY = 4, 20
+_MOMENT_MINUTES = 10
+#: A user is away once they have done nothing else for so many days.
+_AWAY = 7
+_MOST_SUSPECTS = 10
+
+
+def by_name(evidence: Evidence) -> Outcome:
+    """Events such as `email_delivered`, which cleaning has left out already."""
+    plan = evidence.plan
+    if not evidence.column("event") or plan.format.clean or plan.options["activity"]:
+        return None
+    if not (found := [name for name in evidence.head.reading["passive"] if name not in plan.facts["passive"]]):
+        return FINE
+    return Mend(_left_out(evidence, found))
+
+
+def by_evidence(evidence: Evidence) -> Outcome:
+    """An event that reaches users who are away as much as those who are present is not their doing."""
+    rows = evidence.rows.filter("active")
+    names = rows["event"].unique().sort().cast(pl.String)
+    if len(names) < 2 or evidence.plan.options["activity"]:
+        return None
+    open_to_doubt = set(evidence.untrusted(names)) - {kinds.LAUNCH, *evidence.like.get("events", ())}
+    if not open_to_doubt or len(evidence.sample.users) < _FEW:
+        return FINE
+    days = _user_days(rows)
+    blasts = [name for name in _blasts(days, not evidence.daily) if name in open_to_doubt]
+    named = sorted(name for name in open_to_doubt if may_be_passive(name))
+    suspects = list(dict.fromkeys([*blasts, *named]))[:_MOST_SUSPECTS]
+    reach = {name: _Reach.of(days, name, blasts) for name in suspects}
+    found = [name for name in suspects if reach[name].ignores_absence(sure=name not in blasts)]
+    if doubtful := [name for name in found if not (name in blasts and name in named)]:
+        how = "many users at once" if doubtful[0] in blasts else "users"
+        raise InputError(
+            f"In {evidence.plan.name}, the event {doubtful[0]!r} reaches {how} whether or not they do anything else, "
+            f"as a message does. Give --not-activity {doubtful[0]!r} if users do not cause it, or "
+            f"--trust {doubtful[0]!r} if they do."
+            + (f" The same goes for {listing(doubtful[1:])}." if doubtful[1:] else "")
+        )
+    if not found:
+        return FINE
+    return Mend(
+        _left_out(evidence, found),
+        rows=lambda draft: draft.drop(draft.among("event", found), PASSIVE),
+        reading={"passive": sorted({*evidence.head.reading["passive"], *found})},
+    )
+
+
+def _left_out(evidence: Evidence, names: list[str]) -> str:
+    return (
+        f"Users do not cause {listing(names, 8)}, so such rows of {evidence.plan.name} are not activity. "
+        "If they do, name the event with --trust."
+    )
+
+
+def _user_days(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each user, day and event: its first `moment` of that day, and whether it is `alone` or on a `first` day."""
+    minute = pl.col("time").dt.hour().cast(pl.Int32) * 60 + pl.col("time").dt.minute()
+    days = (
+        rows.lazy()
+        .with_columns(moment=minute // _MOMENT_MINUTES)
+        .unique(["user", "day", "event"], keep="first", maintain_order=True)
+    )
+    run = (pl.col("user") != pl.col("user").shift()) | (_DAY.shift() != _DAY)
+    alone = run.fill_null(True) & run.shift(-1).fill_null(True)
+    return days.select("user", "day", "event", "moment", alone=alone, first=_DAY.min().over("user") == _DAY).collect()
+
+
+def _blasts(days: pl.DataFrame, timed: bool) -> list[str]:
+    """The events that mostly come in bursts: to many users at one moment, or on one day and not on those around it."""
+    users, known, at_once, alone = (pl.col(name) for name in ("users", "known", "at_once", "alone"))
+    before, after = (users.rolling_sum_by(day.cast(pl.Int64), "8i").over("event") - users for day in (_DAY, -_DAY))
+    spike = users >= 3 * (before + after) / 14
+    together = (at_once >= (known / 2).clip(_FEW, _MANY)) & (at_once >= users / 2)
+    everyone = users >= (0.8 * known).clip(_FEW)
+    absentees = (users >= (known / 20).clip(_MANY)) & (alone >= 0.8 * users)
+    without_fail = (users >= 0.95 * known) & (known >= _MANY)
+    # A daily habit can have its fixed hour too, but it does not have nearly everyone.
+    burst = (spike & (together | everyone | absentees)) | (together & everyone) | without_fail
+    # Everyone's first day may have a sign-up.
+    later = users - pl.col("new")
+    daily = _event_days(days, timed).with_columns(burst=burst)
+    totals = daily.group_by("event").agg(
+        burst=later.filter("burst").sum(), later=later.sum(), alone=alone.filter("burst").sum()
+    )
+    mostly = (pl.col("burst") >= (0.6 * pl.col("later")).clip(_FEW)) & (alone >= 0.2 * pl.col("burst"))
+    return totals.filter(mostly).sort("burst", "event", descending=[True, False])["event"].cast(pl.String).to_list()
+
+
+def _event_days(days: pl.DataFrame, timed: bool) -> pl.DataFrame:
+    """For each event and day: its `users`, those with it `alone`, `new` ones, most `at_once`, and all `known` so far."""
+    calendar = days.group_by("day").agg(new=pl.col("user").filter("first").n_unique()).sort("day")
+    moments = days.group_by("event", "day", "moment").agg(users=pl.len(), alone=pl.sum("alone"), new=pl.sum("first"))
+    users = pl.sum("users")
+    # A log that stamps all kinds of event with one time of day says nothing by it.
+    shared = (users.over("moment") - users.over("moment", "event")) / (users - users.over("event"))
+    moments = moments.with_columns(at_once=pl.when((shared < 0.5) & timed).then("users").otherwise(0))
+    daily = moments.group_by("event", "day").agg(pl.sum("users", "alone", "new"), pl.max("at_once"))
+    return daily.join(calendar.select("day", known=pl.col("new").cum_sum()), on="day").sort("event", "day")
+
+
+@dataclass(frozen=True)
+class _Reach:
+    """How many of an event's user-days find the user away or present, and how many there are of each kind."""
+
+    away: int
+    away_days: int
+    present: int
+    present_days: int
+
+    @classmethod
+    def of(cls, days: pl.DataFrame, name: str, blasts: list[str]) -> "_Reach":
+        """Over the days on which the event occurs, and users who have done something else before."""
+        own = days.filter(name == _EVENT).select("user", "day")
+        other = days.filter(~_EVENT.is_in([name, *blasts])).select("user", "day").unique(maintain_order=True)
+        dates = own["day"].unique().sort()
+        following = _DAY.shift(-1).over("user").fill_null(int(dates[-1]) + 1)
+        edges = other.select(_DAY, away=pl.min_horizontal(_DAY + _AWAY, following), end=following)
+        start, away, end = (dates.search_sorted(edge, side="left").cast(pl.Int64) for edge in edges)
+        before = own.join_asof(other.with_columns(last=_DAY), on="day", by="user", check_sortedness=False)
+        is_away = (before["day"] - before["last"]).drop_nulls() >= _AWAY
+        return cls(int(is_away.sum()), int((end - away).sum()), int((~is_away).sum()), int((away - start).sum()))
+
+    def ignores_absence(self, sure: bool) -> bool:
+        """Whether those away get it about as often. Unless it must be `sure`, too few of them to tell is enough."""
+        expected = self.away_days * self.present / max(1, self.present_days)
+        if sure:
+            return self.away >= max(_MANY, 0.8 * expected)
+        return self.away >= 0.5 * expected or expected < 2

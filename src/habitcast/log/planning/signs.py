@@ -1,0 +1,40 @@
+"""Counts from a batch, in the table's own order, for the checks that must run before its rows are sorted."""
+
+from collections import Counter
+
+import polars as pl
+
+from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
+
+#: The ways of writing a number as an id.
+SPELLINGS = {
+    "whole": r"^(0|-?[1-9]\d*)$",
+    "padded": r"^0\d+$",
+    "point zero": r"^-?\d+\.0$",
+    "fraction": r"^\d+\.\d*[1-9]",
+}
+_SOME_IDS = 2_000
+#: The direction of a large batch is judged by so many stretches of so many rows.
+_STRETCHES, _STRETCH = 5, 10_000
+
+
+def count_signs(rows: pl.DataFrame, ids: list[str]) -> Counter[str]:
+    """How evenly spaced ids of each column in `ids` are spelled, and how times move from one row to the next."""
+    counts = Counter[str]()
+    for name in ids:
+        some = rows[name].gather_every(rows.height // _SOME_IDS + 1)
+        counts.update({f"{name} {kind}": int(some.str.contains(pattern).sum()) for kind, pattern in SPELLINGS.items()})
+    if "login" in rows.columns:
+        counts["login"] = rows["login"].count()
+    if rows.height > _STRETCHES * _STRETCH:
+        rows = pl.concat(rows.slice(rows.height // _STRETCHES * place, _STRETCH) for place in range(_STRETCHES))
+    step = pl.col("time").to_physical().diff()
+    if DAY_FIRST in rows.columns:
+        # Of a date's two readings, the right one moves less.
+        one, other = (pl.col(name).to_physical().diff() for name in (DAY_FIRST, MONTH_FIRST))
+        step = pl.coalesce(step, pl.when(one.abs() <= other.abs()).then(one), other, one)
+    own = pl.col(ids[0]).eq_missing(pl.col(ids[0]).shift()) if ids else pl.lit(True)
+    moves = {"rises": step > 0, "falls": step < 0, "level": step == 0}
+    moves |= {"own rises": own & (step > 0), "own falls": own & (step < 0)}
+    counts.update(rows.select(**{name: move.sum() for name, move in moves.items()}).row(0, named=True))
+    return counts
