@@ -166,7 +166,7 @@ def test_a_named_home_screen_separates_launches(save):
 def test_several_exports_are_one_phone_or_one_each(save, tmp_path):
     save(usage_events(ANDROID[:9]), "monday.csv")
     save(usage_events(ANDROID[4:]), "wednesday.csv")
-    with pytest.raises(InputError, match="--phones one"):
+    with pytest.raises(InputError, match="--phones 'one'"):
         read(tmp_path)
     assert rows(read(tmp_path, phones="one")) == EXPECTED
     assert read(tmp_path, phones="each").users.to_list() == ["monday", "wednesday"]

@@ -39,7 +39,7 @@ def test_a_model_applies_how_its_log_was_read():
 
 
 @pytest.mark.parametrize(
-    "conflict", [{"timezone": "Asia/Tokyo"}, {"activity": ["push"]}, {"ignore_apps": ["a"]}, {"home": ["a"]}]
+    "conflict", [{"timezone": "Asia/Tokyo"}, {"activity": ["push"]}, {"ignore_apps": ["a"]}, {"not_activity": ["push"]}]
 )
 def test_options_that_contradict_a_model_are_refused(conflict):
     with pytest.raises(InputError, match="The model was trained with"):

@@ -69,7 +69,7 @@ def _stands_in(rows: pl.DataFrame, launches: pl.DataFrame, name: str) -> bool:
 
 def totals(evidence: Evidence) -> Outcome:
     """Rows that give each app once for a day or an hour are totals, in no order of use."""
-    if len(evidence.head.apps) < 2:
+    if len(evidence.head.apps) < 2 or not (evidence.column("amount") or evidence.spare):
         return None
     launches = _launches(evidence)
     on_the_hour = (_TIME.dt.minute() == 0) & (_TIME.dt.second() == 0)

@@ -16,6 +16,11 @@ _MEASURE = re.compile(
     r"duration|sec(ond)?s?$|ms$|millis|min(ute)?s?$|hour|week|month|year|day|count|total|level|battery|score|length"
     r"|bytes|price|steps|title$|version|categor|zone$|offset$"
 )
+#: Flags, fractions and times of day.
+_NO_ID = r"(?i)^([01]|true|false|yes|no|on|off|-?\d*[.,]\d*[1-9]\d*|[\d:]+:\d\d)$"
+#: What a program or a study would call someone.
+_MADE_UP = r"\pL.*\d|\d.*\pL|^\d{5,}$|@"
+_LONGEST_SESSION = 200
 _ABOUT_TIME = re.compile(r"day|date|time")
 _NEARLY_ALL = 0.95
 #: One person's state, such as a place, changes less often than this from row to row. Different people's rows do not.
@@ -46,23 +51,50 @@ def unknown_users(evidence: Evidence) -> Outcome:
 def _tells_people_apart(evidence: Evidence, name: str, values: pl.Series) -> bool:
     rows = evidence.glimpse.select(pl.selectors.by_name("time", "app", "event", require_all=False), value=values)
     rows = rows.drop_nulls(["time", "value"])
-    count, first = rows["value"].n_unique(), rows["value"].head(1000)
-    if rows.height < _NEARLY_ALL * len(values) or count < 2 or _MEASURE.search(key(name)) or _are_times(first):
+    count, kinds = rows["value"].n_unique(), rows["value"].unique(maintain_order=True).head(1000)
+    if rows.height < _NEARLY_ALL * len(values) or count < 2 or _MEASURE.search(key(name)):
         return False
-    if first.str.contains(r"(?i)^([01]|true|false|yes|no|on|off|-?\d*[.,]\d*[1-9]\d*|[\d:]+:\d\d)$").mean() > 0.9:  # type: ignore[operator]
+    if _mostly(kinds, _NO_ID) or _are_times(kinds):
         return False
-    for role in {"app", "event"} & set(rows.columns):
-        # An app's label, category or screen goes with the app.
-        kinds, pairs = rows[role].n_unique(), rows.n_unique([role, "value"])
-        if kinds > 1 and pairs <= 1.2 * max(kinds, count if count < rows.height / 2 else 0):
-            return False
     if count > 0.9 * rows.height:
         # The first rows of a large daily table have no repeats yet, but one person has not so many rows at a time.
         return rows.height > 100 * rows["time"].n_unique()
-    # Sessions repeat too, but each ends before the next begins.
+    # Sessions repeat too, but each ends before the next begins, and soon.
     changes = rows.sort("time", maintain_order=True).select((_VALUE.shift() != _VALUE).sum()).item()
-    grouped = rows["value"].rle_id()[-1] + 1 == count
-    return bool(changes >= 1.5 * count and (grouped or changes >= _INTERLEAVED * rows.height))
+    overlapping, made_up = changes >= 1.5 * count, _mostly(kinds, _MADE_UP)
+    grouped = overlapping and rows["value"].rle_id()[-1] + 1 == count
+    # A few people may have no app in common.
+    few = (made_up or grouped) and "app" in rows.columns and 3 * count < rows["app"].n_unique()
+    if _goes_with(rows, "event") or (_goes_with(rows, "app") and not few):
+        return False
+    if grouped:
+        return True
+    if "app" in rows.columns and count > _LEAST_ROWS and _mostly(kinds, r"^\d{1,4}$") and not _has_own_apps(rows):
+        return False
+    lasting = rows.height >= _LONGEST_SESSION * count
+    return bool((overlapping or lasting) if made_up else overlapping and changes >= _INTERLEAVED * rows.height)
+
+
+def _mostly(values: pl.Series, pattern: str) -> bool:
+    return values.str.contains(pattern).sum() > 0.9 * len(values)
+
+
+def _goes_with(rows: pl.DataFrame, role: str) -> bool:
+    """Whether the value follows from the app or event, as its label does, or the other way round, as for a screen."""
+    if role not in rows.columns or (known := rows.drop_nulls(role))[role].n_unique() < 2:
+        return False
+    kinds, values = known[role].n_unique(), known["value"].n_unique()
+    return known.n_unique([role, "value"]) <= 1.2 * max(kinds, values * (values < known.height / 5))
+
+
+def _has_own_apps(rows: pl.DataFrame) -> bool:
+    """Whether two rows have the same app much more often if they have the same value. People have their habits."""
+
+    def pairs(*columns: str) -> int:
+        sizes = rows.drop_nulls("app").group_by(pl.lit(0), *columns).len()["len"].cast(pl.Int64)
+        return int((sizes * (sizes - 1)).sum())
+
+    return pairs("value", "app") * pairs() >= 1.5 * pairs("value") * pairs("app")
 
 
 def sign_up_dates(evidence: Evidence) -> Outcome:

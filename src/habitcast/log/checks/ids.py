@@ -29,6 +29,7 @@ _WORDS = r"null|none|nil|nan|n/?a|unknown|guest|anon|true|false|email|id|default
 _NUMBERS = r"0|-1|(0|-1)\.0"
 #: Whoever has this many times the rows of the busiest other user is a crowd.
 _CROWD = 10
+_SEVERAL = 4
 
 
 def decimal_ids(plan: Plan, _loaded: Loaded) -> Outcome:
@@ -105,11 +106,9 @@ def logins(plan: Plan, loaded: Loaded) -> Outcome:
     seen = seen.with_columns(person=pl.coalesce(_LOGIN, known, _only(_LOGIN, _DEVICE)))
     seen = seen.with_columns(person=pl.coalesce("person", _only(pl.col("person"), _USER)))
     person = pl.col("person")
-    # Someone with a single id keeps it, unless it is a shared device's or the format itself prefers logins.
+    # Someone with a single id keeps it, unless it is a shared device's.
     seen = seen.with_columns(own=_only(person, _USER).is_not_null(), single=_only(_USER, person))
-    single = pl.when(pl.col("own").any().over(person)).then("single")
-    prefers_logins = plan.format.columns["user"][0] in plan.format.columns["login"]
-    named = seen.select(name=person if prefers_logins else pl.coalesce(single, person))
+    named = seen.select(name=pl.coalesce(pl.when(pl.col("own").any().over(person)).then("single"), person))
     changed = links.hstack(named).filter(pl.col("name").is_not_null(), pl.col("name").ne_missing(_USER))
     if changed.is_empty():
         return FINE
@@ -141,7 +140,8 @@ def placeholders(evidence: Evidence) -> Outcome:
     crowd = [
         name for name in suspects if len(others) >= 10 and rows[name] > _CROWD * max(map(rows.__getitem__, others))
     ]
-    made_up = len(others) > 1 and others.str.contains(r"[\d@]").mean() >= 0.9  # type: ignore[operator]
+    # The analytics vendors refuse such words as ids. Elsewhere they stand out only among ids that a program made up.
+    made_up = evidence.plan.format.linked or others.str.contains(r"[\d@]").sum() >= max(_SEVERAL, 0.9 * len(others))
     certain = f"{_NO_ONE}|{_WORDS}" if made_up else _NO_ONE
     found = [name for name in suspects if name in crowd or re.fullmatch(certain, name, re.IGNORECASE)]
     if "-1" in suspects and made_up and not others.str.starts_with("-").any():

@@ -11,12 +11,14 @@ from habitcast.log.cleaning.activity import PASSIVE
 from habitcast.log.formats.passive import may_be_passive
 from habitcast.log.values.columns import listing
 
-_EVENT, _DAY = pl.col("event"), pl.col("day")
+_USER, _EVENT, _DAY = pl.col("user"), pl.col("event"), pl.col("day")
 #: A blast reaches at least so many users. From `_MANY`, no share of the population is needed as well.
 _FEW, _MANY = 4, 20
 _MOMENT_MINUTES = 10
 #: A user is away once they have done nothing else for so many days.
 _AWAY = 7
+#: A shorter fixed delay after a visit could be a habit.
+_LEAST_DELAY = 3
 _MOST_SUSPECTS = 10
 
 
@@ -41,11 +43,13 @@ def by_evidence(evidence: Evidence) -> Outcome:
         return FINE
     days = _user_days(rows)
     blasts = [name for name in _blasts(days, not evidence.daily) if name in open_to_doubt]
-    named = sorted(name for name in open_to_doubt if may_be_passive(name))
-    suspects = list(dict.fromkeys([*blasts, *named]))[:_MOST_SUSPECTS]
-    reach = {name: _Reach.of(days, name, blasts) for name in suspects}
-    found = [name for name in suspects if reach[name].ignores_absence(sure=name not in blasts)]
-    if doubtful := [name for name in found if not (name in blasts and name in named)]:
+    blasts = [name for name in blasts[:_MOST_SUSPECTS] if _Reach.of(days, name, blasts).is_even()]
+    sent = [*blasts, *(name for name in _reminders(days) if name in open_to_doubt)]
+    # People write several messages at a sitting, where a product sends one.
+    singly = days.group_by("event").agg(pl.mean("rows")).filter(pl.col("rows") < 1.5)["event"].cast(pl.String)
+    named = [name for name in sorted(open_to_doubt.intersection(singly)) if may_be_passive(name)][:_MOST_SUSPECTS]
+    found = list(dict.fromkeys([*sent, *(name for name in named if _Reach.of(days, name, sent).is_surely_even())]))
+    if doubtful := [name for name in found if not (name in sent and may_be_passive(name))]:
         how = "many users at once" if doubtful[0] in blasts else "users"
         raise InputError(
             f"In {evidence.plan.name}, the event {doubtful[0]!r} reaches {how} whether or not they do anything else, "
@@ -70,49 +74,62 @@ def _left_out(evidence: Evidence, names: list[str]) -> str:
 
 
 def _user_days(rows: pl.DataFrame) -> pl.DataFrame:
-    """For each user, day and event: its first `moment` of that day, and whether it is `alone` or on a `first` day."""
+    """For each user, day and event: its `rows`, its first `moment`, and whether it is `alone` or on a `first` day."""
     minute = pl.col("time").dt.hour().cast(pl.Int32) * 60 + pl.col("time").dt.minute()
-    days = (
-        rows.lazy()
-        .with_columns(moment=minute // _MOMENT_MINUTES)
-        .unique(["user", "day", "event"], keep="first", maintain_order=True)
+    days = rows.group_by("user", "day", "event", maintain_order=True).agg(pl.first("time"), rows=pl.len())
+    newcomer = _USER.ne_missing(_USER.shift())
+    opens = newcomer | _DAY.ne_missing(_DAY.shift())
+    first = pl.when(newcomer).then(_DAY).forward_fill() == _DAY
+    return days.with_columns(
+        moment=minute // _MOMENT_MINUTES, alone=opens & opens.shift(-1).fill_null(True), first=first
     )
-    run = (pl.col("user") != pl.col("user").shift()) | (_DAY.shift() != _DAY)
-    alone = run.fill_null(True) & run.shift(-1).fill_null(True)
-    return days.select("user", "day", "event", "moment", alone=alone, first=_DAY.min().over("user") == _DAY).collect()
+
+
+def _reminders(days: pl.DataFrame) -> list[str]:
+    """The events that come by themselves a fixed number of days after a user's last visit."""
+    after_a_visit = ~pl.col("first") & (_EVENT.shift() != _EVENT)
+    delays = days.select("event", delay=_DAY.diff() * pl.col("alone")).filter(days.select(after_a_visit).to_series())
+    usual = delays.group_by("event", "delay").len().with_columns(share=pl.col("len") / pl.sum("len").over("event"))
+    # A week apart is how weekly habits go.
+    fixed = usual.filter(pl.col("delay") >= _LEAST_DELAY, pl.col("share") >= 0.8, pl.col("len") >= _MANY / 2)
+    fixed = fixed.filter((pl.col("delay") != 7) | (usual.filter(delay=7)["len"].sum() < 1.5 * pl.col("len")))
+    return sorted(fixed["event"].cast(pl.String))
 
 
 def _blasts(days: pl.DataFrame, timed: bool) -> list[str]:
     """The events that mostly come in bursts: to many users at one moment, or on one day and not on those around it."""
     users, known, at_once, alone = (pl.col(name) for name in ("users", "known", "at_once", "alone"))
-    before, after = (users.rolling_sum_by(day.cast(pl.Int64), "8i").over("event") - users for day in (_DAY, -_DAY))
-    spike = users >= 3 * (before + after) / 14
+    before, after = (users.rolling_sum_by(day, "8i").over("event") - users for day in (_DAY, -_DAY))
+    spike = (pl.col("around") >= 7) & (users >= 3 * (before + after) / pl.col("around"))
     together = (at_once >= (known / 2).clip(_FEW, _MANY)) & (at_once >= users / 2)
     everyone = users >= (0.8 * known).clip(_FEW)
     absentees = (users >= (known / 20).clip(_MANY)) & (alone >= 0.8 * users)
     without_fail = (users >= 0.95 * known) & (known >= _MANY)
     # A daily habit can have its fixed hour too, but it does not have nearly everyone.
     burst = (spike & (together | everyone | absentees)) | (together & everyone) | without_fail
-    # Everyone's first day may have a sign-up.
-    later = users - pl.col("new")
     daily = _event_days(days, timed).with_columns(burst=burst)
-    totals = daily.group_by("event").agg(
-        burst=later.filter("burst").sum(), later=later.sum(), alone=alone.filter("burst").sum()
-    )
-    mostly = (pl.col("burst") >= (0.6 * pl.col("later")).clip(_FEW)) & (alone >= 0.2 * pl.col("burst"))
+    totals = daily.group_by("event").agg(users.sum(), alone.filter("burst").sum(), burst=users.filter("burst").sum())
+    mostly = (pl.col("burst") >= (0.6 * users).clip(_FEW)) & (alone >= 0.2 * pl.col("burst"))
     return totals.filter(mostly).sort("burst", "event", descending=[True, False])["event"].cast(pl.String).to_list()
 
 
 def _event_days(days: pl.DataFrame, timed: bool) -> pl.DataFrame:
-    """For each event and day: its `users`, those with it `alone`, `new` ones, most `at_once`, and all `known` so far."""
-    calendar = days.group_by("day").agg(new=pl.col("user").filter("first").n_unique()).sort("day")
-    moments = days.group_by("event", "day", "moment").agg(users=pl.len(), alone=pl.sum("alone"), new=pl.sum("first"))
+    """For each event and day, the `users` with it, those with it `alone`, and the most `at_once`.
+
+    These are among the users `known` before that day, since everyone's first day may have a sign-up. `around` counts
+    the log's other days within a week.
+    """
+    new = pl.col("user").filter("first").n_unique()
+    around = (_DAY - _DAY.min()).clip(0, 7) + (_DAY.max() - _DAY).clip(0, 7)
+    calendar = days.group_by("day").agg(new=new).sort("day")
+    calendar = calendar.select("day", around=around, known=pl.col("new").cum_sum() - pl.col("new"))
+    moments = days.filter(~pl.col("first")).group_by("event", "day", "moment").agg(pl.sum("alone"), users=pl.len())
     users = pl.sum("users")
     # A log that stamps all kinds of event with one time of day says nothing by it.
     shared = (users.over("moment") - users.over("moment", "event")) / (users - users.over("event"))
     moments = moments.with_columns(at_once=pl.when((shared < 0.5) & timed).then("users").otherwise(0))
-    daily = moments.group_by("event", "day").agg(pl.sum("users", "alone", "new"), pl.max("at_once"))
-    return daily.join(calendar.select("day", known=pl.col("new").cum_sum()), on="day").sort("event", "day")
+    daily = moments.group_by("event", "day").agg(pl.sum("users", "alone"), pl.max("at_once"))
+    return daily.join(calendar, on="day").sort("event", "day")
 
 
 @dataclass(frozen=True)
@@ -137,9 +154,14 @@ class _Reach:
         is_away = (before["day"] - before["last"]).drop_nulls() >= _AWAY
         return cls(int(is_away.sum()), int((end - away).sum()), int((~is_away).sum()), int((away - start).sum()))
 
-    def ignores_absence(self, sure: bool) -> bool:
-        """Whether those away get it about as often. Unless it must be `sure`, too few of them to tell is enough."""
-        expected = self.away_days * self.present / max(1, self.present_days)
-        if sure:
-            return self.away >= max(_MANY, 0.8 * expected)
-        return self.away >= 0.5 * expected or expected < 2
+    @property
+    def _expected(self) -> float:
+        return self.away_days * self.present / max(1, self.present_days)
+
+    def is_even(self) -> bool:
+        """Whether those away get it nearly as often as those present, or are too few to tell."""
+        return self.away >= 0.5 * self._expected or self._expected < 2
+
+    def is_surely_even(self) -> bool:
+        """Whether many rows show that they get it as often."""
+        return self.away >= max(_MANY, 0.8 * self._expected)

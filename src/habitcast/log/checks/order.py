@@ -15,6 +15,8 @@ _LEAST_FALLS, _FALLS_A_RISE = 5, 9
 _NEARLY_ALL = 0.98
 #: So many different rows must have twins: in the whole log, or one after another in a part of it.
 _LEAST_ROWS, _LEAST_RUN = 10, 30
+#: ... and at so many different times.
+_LEAST_TIMES = 5
 _CHANCE = 1e-9
 
 
@@ -47,7 +49,7 @@ def pasted_twice(evidence: Evidence) -> Outcome:
         return None
     rows = evidence.rows.filter("active")
     tied = (pl.col("user") == pl.col("user").shift()) & (_TIME.shift() == _TIME)
-    if rows.select(tied.sum()).item() < _LEAST_ROWS or _told_apart(evidence):
+    if rows.select(_TIME.filter(tied).n_unique()).item() < _LEAST_TIMES or _told_apart(evidence):
         return FINE
     distinct = rows.group_by(_CONTENT).len().sort("time", *_CONTENT[:1], *_CONTENT[2:])
     copies = int(distinct["len"].mode().sort()[0])
