@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from habitcast.core.imports import export
+from habitcast.core.imports import export as _offer
 
 if TYPE_CHECKING:
     from habitcast.apps.data.blocks import Block
     from habitcast.apps.data.task import Task
+    from habitcast.apps.device.export import export
     from habitcast.apps.device.ranker import Ranker, Suggestion
     from habitcast.apps.evaluation.backtest import evaluate
     from habitcast.apps.evaluation.results import Evaluation
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from habitcast.apps.prediction import predict
     from habitcast.apps.training import train
 else:
-    export(
+    _offer(
         __name__,
         {
             "Block": "data.blocks",
@@ -28,6 +29,7 @@ else:
             "Suggestion": "device.ranker",
             "Task": "data.task",
             "evaluate": "evaluation.backtest",
+            "export": "device.export",
             "predict": "prediction",
             "study": "evaluation.study",
             "train": "training",
@@ -44,6 +46,7 @@ __all__ = [
     "Suggestion",
     "Task",
     "evaluate",
+    "export",
     "predict",
     "study",
     "train",

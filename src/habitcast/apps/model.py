@@ -1,7 +1,7 @@
 """A next-app model with what it remembers of its training log."""
 
 import io
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass, replace
 from typing import Any, Self, Unpack
 
 import numpy as np
@@ -9,8 +9,9 @@ import polars as pl
 
 from habitcast.apps.data.inputs import Ints
 from habitcast.apps.data.timeline import Timeline
-from habitcast.apps.learned import NOBODY, learned_from
+from habitcast.apps.learned import NOBODY, learned_from, learned_until
 from habitcast.apps.methods import load
+from habitcast.apps.methods.personal import frozen, learning, learns
 from habitcast.apps.methods.protocol import Forecaster, Method, Savable
 from habitcast.apps.methods.runtime import BUILT_IN
 from habitcast.core.display.summaries import Summarised
@@ -62,8 +63,20 @@ class Model(Summarised):
         return cls._restore(folder.load(BUILT_IN if model is None else model, "apps"))
 
     @classmethod
-    def _restore(cls, saved: folder.Contents) -> "Model":
-        return cls(load(saved), saved.manifest, np.load(io.BytesIO(saved.files[LEARNED]), allow_pickle=False))
+    def _restore(cls, saved: folder.Contents, learn: bool | None = None) -> "Model":
+        learned = np.load(io.BytesIO(saved.files[LEARNED]), allow_pickle=False)
+        return cls(load(saved), saved.manifest, learned).set_to(learn)
+
+    def set_to(self, learn: bool | None) -> Self:
+        """The same weights, learning from each user's launches or not. `None` changes nothing."""
+        if learn not in (None, True, False):
+            raise InputError(f"Cannot use {learn!r} for --learn. Give True, False or None.")
+        return self if learn is None else replace(self, forecaster=(learning if learn else frozen)(self.forecaster))
+
+    def learned_until(self, timeline: Timeline) -> Ints:
+        """[users]: the time in milliseconds up to which `train` has seen each user's rows."""
+        # The shipped weights have no such time, and their ids are of other people than this log's.
+        return learned_until(self.learned if self.manifest.get("trained_until") else NOBODY, timeline)
 
     def predict(
         self,
@@ -71,13 +84,14 @@ class Model(Summarised):
         *,
         at: Time | TableSource | None = None,
         top: int = 5,
+        learn: bool | None = None,
         out: PathLike | None = None,
         **options: Unpack[ReadOptions],
     ) -> pl.DataFrame:
         """Rank each user's next app with this model. The arguments and the result are those of `apps.predict`."""
         from habitcast.apps.prediction import predict
 
-        return predict(log, model=self, at=at, top=top, out=out, **options)
+        return predict(log, model=self, at=at, top=top, learn=learn, out=out, **options)
 
     def save(self, out: PathLike) -> None:
         """Write the model folder, whole or not at all.
@@ -99,7 +113,7 @@ class Model(Summarised):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Spark sends a model to its executors as the contents of its folder, so they need no PyTorch.
-        return self._restore, (self.contents(),)
+        return self._restore, (self.contents(), learns(self.forecaster))
 
     def _summary(self) -> tuple[str, None]:
         text = f"Next-app model `{self.manifest.get('method')}`"

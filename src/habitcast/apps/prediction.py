@@ -1,7 +1,6 @@
 """`apps predict`."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -11,7 +10,6 @@ from habitcast.apps.data.blocks import Block
 from habitcast.apps.data.inputs import Floats, ranked
 from habitcast.apps.data.queries import Queries
 from habitcast.apps.data.timeline import Timeline
-from habitcast.apps.learned import NOBODY, learned_until
 from habitcast.apps.methods.protocol import Forecaster
 from habitcast.apps.methods.scoring import score
 from habitcast.apps.model import Model
@@ -35,6 +33,7 @@ def predict(
     model: PathLike | Model | None = None,
     at: Time | TableSource | None = None,
     top: int = 5,
+    learn: bool | None = None,
     out: PathLike | None = None,
     **options: Unpack[ReadOptions],
 ) -> pl.DataFrame:
@@ -46,6 +45,8 @@ def predict(
         at: The time of the launch, or a table of `user, time`. Rows up to and including that time are history.
             Without it, the question is what comes next, whenever that is.
         top: How many apps to give for each user.
+        learn: Whether the weights first learn from each user's history, as on a device. By default the built-in
+            weights do, and a trained model does not.
         out: A CSV or Parquet file to write the result to as well.
         **options: How to read the log. See `ReadOptions`.
 
@@ -58,7 +59,7 @@ def predict(
     """
     if out is not None:
         check_table_output(out, log, at, model)
-    result = pl.concat(rankings(log, model, at, top, options).collect("Joining"))
+    result = pl.concat(rankings(log, model, at, top, options, learn).collect("Joining"))
     if REQUEST in result.columns:
         result = result.sort(REQUEST, "rank").drop(REQUEST)
     if out is not None:
@@ -67,13 +68,16 @@ def predict(
 
 
 def rankings(
-    source: Source, model: PathLike | Model | None, at: Time | TableSource | None, top: int, options: ReadOptions
+    source: Source,
+    model: PathLike | Model | None,
+    at: Time | TableSource | None,
+    top: int,
+    options: ReadOptions,
+    learn: bool | None = None,
 ) -> Partitions[pl.DataFrame]:
     """`predict` for each partition of the log. Where `at` is a table, `REQUEST` has the number of its row."""
-    top, trained = whole_number(top, "--top"), Model.load(model)
-    if model is None:
-        # The ids that the shipped weights learned from are of other people than this log's.
-        trained = replace(trained, learned=NOBODY)
+    top = whole_number(top, "--top")
+    trained = Model.load(model).set_to(True if learn is None and model is None else learn)
     log = open_partitioned(source, options, trained)
     moments = None if at is None else read_moments(at, log.against(at))
     table, moment = (moments.with_row_index(REQUEST), None) if isinstance(moments, pl.DataFrame) else (None, moments)
@@ -100,7 +104,7 @@ def _rank(trained: Model, log: EventLog, table: pl.DataFrame | None, top: int) -
         asked = table.height
         table = table.with_columns(pl.col("user").cast(log.events.schema["user"], strict=False)).drop_nulls("user")
         queries = Queries.at(timeline, table["user"].to_physical().to_numpy().astype(np.int64), table["time"])
-    early = int((queries.time < learned_until(trained.learned, timeline)[queries.user]).sum())
+    early = int((queries.time < trained.learned_until(timeline)[queries.user]).sum())
     found = top_apps(trained.forecaster, timeline, queries, top)
     result = pl.DataFrame([timeline.users.gather(queries.user[found["query"].to_numpy()]), *found.drop("query")])
     if table is not None and REQUEST in table.columns:

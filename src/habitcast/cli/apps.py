@@ -68,6 +68,7 @@ def train(**arguments: Any) -> None:
 @apps.command()
 @click.option("--method", "methods", type=METHOD, multiple=True, help="Repeatable.")
 @_model
+@click.option("--learn/--no-learn", default=None, help="Let the --model learn from each launch after forecasting it.")
 @testing
 @click.option("--as-of", metavar="DAY|TABLE", help="Cut the log after this day, or after each user's day in a table.")
 @click.option("--sample", type=int, metavar="LAUNCHES", help="Use random users who have about so many launches.")
@@ -124,10 +125,22 @@ def _show_under(title: str, table: "pl.DataFrame") -> None:
 @_model
 @click.option("--at", metavar="TIME|TABLE", help="The launch's time, or a table of user,time.  [default: any time]")
 @click.option("--top", type=click.IntRange(1), default=5, show_default=True, help="Apps for each user.")
+@click.option(
+    "--learn/--no-learn", default=None, help="Learn from each user's history first.  [default: on without --model]"
+)
 @click.option("--out", metavar="FILE", help="Write CSV or Parquet.")
 @options.log
 def predict(**arguments: Any) -> None:
-    """Rank each user's next app. Without --model, the built-in weights are used."""
+    """Rank each user's next app. Without --model, the built-in weights adapt to each user."""
     ranking = habitcast.apps.predict(**arguments)
     if not arguments["out"]:
         show_table(ranking, rows=25, decimals=3)
+
+
+@apps.command()
+@click.argument("model", required=False)
+@click.option("--out", required=True, metavar="FILE", help="The file to write.")
+def export(model: str | None, out: str) -> None:
+    """Write the folder MODEL, or else the built-in weights, as one file for the phone library."""
+    habitcast.apps.export(model, out=out)
+    click.echo(f"Saved the model in {out}.", err=True)

@@ -121,3 +121,25 @@ def test_without_the_extra_training_gives_the_install_command(cli, log, tmp_path
     monkeypatch.setitem(extras.EXTRAS, "train", ("a_library_that_is_absent",))
     assert 'pip install ".[train]"' in cli("apps", "train", log, "--out", tmp_path / "model", status=2).stderr
     assert "built-in" in cli("apps", "evaluate", log).stdout
+
+
+def test_the_shipped_weights_learn_by_default_and_export(cli, log, tmp_path):
+    assert cli("apps", "predict", log).stdout == cli("apps", "predict", log, "--learn").stdout
+    assert cli("apps", "predict", log).stdout != cli("apps", "predict", log, "--no-learn").stdout
+    cli("apps", "export", "--out", tmp_path / "command.bin")
+    apps.export(out=tmp_path / "function.bin")
+    assert (tmp_path / "command.bin").read_bytes() == (tmp_path / "function.bin").read_bytes()
+
+
+def test_the_default_table_sets_the_best_method_against_the_best_rule(cli, log):
+    printed = cli("apps", "evaluate", log, "--set", "epochs=1", "--top", 10, "--budget", 4).stdout
+    for words in ("habit ", "personal ", "top1_no_resumes", "top10", "95% interval", "keep latest       4"):
+        assert words in printed
+
+
+@pytest.mark.parametrize("verb", [apps.predict, apps.evaluate, apps.train])
+def test_daily_totals_by_app_are_refused(verb):
+    days = [dt.date(2026, 3, 1) + dt.timedelta(days) for days in range(20)]
+    rows = [(user, day, app, 5 + day.day) for user in "uv" for day in days for app in ("chat", "mail", "maps", "news")]
+    with pytest.raises(InputError, match="totals"):
+        verb(pl.DataFrame(rows, ["user", "date", "app", "minutes"], orient="row"))

@@ -161,3 +161,25 @@ def test_models_and_evaluations_show_themselves_briefly():
     assert len(repr(model)) + len(repr(evaluation)) < 400
     assert "<td>mru</td>" in evaluation._repr_html_()
     assert json.dumps(evaluation.to_dict(), allow_nan=False)
+
+
+class Spy:
+    """Notes what it is told of the column `place`."""
+
+    def fit(self, task, seed):
+        self.told = {}
+        return self
+
+    def predict(self, block):
+        self.told |= dict(zip(block.index[block.real].tolist(), block.kept("place")[block.real], strict=True))
+        return block.candidates / 100
+
+
+def test_a_kept_column_reaches_a_method_up_to_the_row_before_the_target():
+    log = typed(u="a b a screen_on: b a", v="install:a a").with_columns(
+        place=pl.Series(["home", "bus", None, "shop", "work", "gym", None, "park"])
+    )
+    apps.evaluate(log, methods=(spy := Spy()), keep=["place"], test_from=START)
+    assert spy.told == {1: "home", 2: "bus", 3: "shop", 4: "work", 5: None}
+    with pytest.raises(InputError, match="--keep"):
+        apps.evaluate(log, methods=Spy())

@@ -35,6 +35,7 @@ def evaluate(
     *,
     methods: str | Method | Sequence[str | Method] = (),
     model: PathLike | Model | None = None,
+    learn: bool | None = None,
     split: SplitKind = "time",
     test_from: Time | None = None,
     as_of: Time | TableSource | None = None,
@@ -55,6 +56,7 @@ def evaluate(
         log: A path, a URL or a table.
         methods: Names, or methods of your own. By default `habit`, `personal` and the five rules.
         model: A trained model or its folder, which is tested under the name "model" on launches that it has not seen.
+        learn: Whether `model` learns from each launch after forecasting it, as `personal` does.
         split: "time" tests the last fifth of each user's launches, and "user" all those of a fifth of the users.
         test_from: Test every launch from this time on instead.
         as_of: Cut the log after this day first, or after each user's own day in a table of `user` and day.
@@ -81,7 +83,9 @@ def evaluate(
     tops, budgets = sorted({*TOPS, *_counts(top, "--top")}), _counts(budget, "--budget") or BUDGETS
     all_seeds = seed_range(seed, seeds)
     fitters = METHODS.resolve(methods or [*(default_methods() if model is None else ()), *METHODS.rules], settings)
-    trained = None if model is None else Model.load(model)
+    if model is None and learn is not None:
+        raise InputError("--learn goes with --model. The shipped weights learn as `personal`, and not as `built-in`.")
+    trained = None if model is None else Model.load(model).set_to(learn)
     events = open_partitioned(log, options, trained)
     events = events if as_of is None else cut(events, as_of)
     trial = Trial.of(events, split, test_from, merge_repeats, all_seeds[0], sample, trained)
@@ -95,7 +99,7 @@ def evaluate(
 
 def default_methods() -> list[str]:
     """`habit` where it can be trained, and otherwise its shipped weights; and those weights as they learn."""
-    return [METHODS.default if installed("train") else "built-in"]
+    return [METHODS.default if installed("train") else "built-in", "personal"]
 
 
 def seed_range(seed: int, seeds: int) -> range:

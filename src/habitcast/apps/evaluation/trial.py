@@ -15,7 +15,6 @@ from habitcast.apps.data.queries import Queries
 from habitcast.apps.data.task import Split, Task
 from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.evaluation.slices import describe_targets, with_frequency
-from habitcast.apps.learned import learned_until
 from habitcast.apps.model import Model
 from habitcast.apps.reading import milliseconds, narrowed
 from habitcast.core import kinds
@@ -151,7 +150,7 @@ class Trial:
     def _tested(self, timeline: Timeline, split: Split) -> Tested:
         if not self.trained:
             return Tested(timeline, split.test)
-        until = learned_until(self.trained.learned, timeline)[timeline.launched("user")[split.test]]
+        until = self.trained.learned_until(timeline)[timeline.launched("user")[split.test]]
         return Tested(timeline, split.test[timeline.launched("time")[split.test] > until])
 
 
