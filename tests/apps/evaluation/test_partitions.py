@@ -9,6 +9,7 @@ from polars.testing import assert_frame_equal
 
 import habitcast
 from habitcast import apps
+from habitcast.apps.data.timeline import Timeline
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +66,9 @@ def test_an_evaluation_is_that_of_the_whole_log(log, in_partitions, monkeypatch,
     monkeypatch.setattr("habitcast.apps.training.TRAINING_ROWS", 900)
     whole = tables()
     with in_partitions(1000):
-        monkeypatch.setattr("habitcast.log.partitions.logs.PartitionedLog.whole", None)
+        sizes, build = [], Timeline.of
+        monkeypatch.setattr(Timeline, "of", lambda part, merge: sizes.append(part.events.height) or build(part, merge))
+        apps.evaluate(log, methods="markov", **arguments)
+        assert max(sizes) < 0.8 * log.height
         for actual, expected in zip(tables(), whole, strict=True):
             assert_frame_equal(actual, expected)
