@@ -8,6 +8,7 @@ import click
 import habitcast
 from habitcast.cli import options
 from habitcast.cli.printing import show_table
+from habitcast.cli.retention import _quiet_days as quiet_days
 
 _SHOWN_USERS = 3
 
@@ -16,11 +17,12 @@ _SHOWN_USERS = 3
 @click.option("--out", metavar="FILE", required=True, help="The .html file to write.")
 @options.profile
 @options.as_of
-@options.horizon
+@click.option("--horizon", type=int, help=f"{options.HORIZON_HELP}  [default: the product's rhythm]")
+@quiet_days
 @options.seed
 @options.log
 def report(**arguments: Any) -> None:
-    """Write one HTML page with whichever forecasts LOG supports, backtested."""
+    """Write one HTML page on LOG: what is coming, what changed, who is at risk, and whether to trust it."""
     click.echo(habitcast.report(**arguments))
     click.echo(f"Wrote {arguments['out']}.", err=True)
 
@@ -42,11 +44,13 @@ def demo(out: str) -> None:
     _heading("Next app: the forecast")
     show_table(made.next_apps.head(2 * _SHOWN_USERS))
     _heading(f"Next app: percent of {apps.evaluation.targets.height:,} held-out launches in the top 1, 3 and 5")
-    show_table(apps.evaluation.scores.select("method", "top1", "top3", "top5"), decimals=1)
-    _heading("Active days in the next 7: the recent users most at risk")
-    show_table(retention.at_risk.select("user", "expected_days", "churn_probability", "reasons").head(_SHOWN_USERS))
+    show_table(apps.evaluation.headline.drop("mrr", "ndcg"), decimals=1)
+    _heading("Active days in the next 7: the top of the win-back list")
+    show_table(retention.at_risk.select("user", "churn_probability", "days_at_risk", "reasons").head(_SHOWN_USERS))
     _heading(f"Active days in the next 7: {retention.evaluation.cases.height:,} past forecasts, error (mae) in days")
     show_table(retention.evaluation.scores.select("method", "mae", "score", "churn_auc"))
+    _heading("The report's first finding, which the demo planted")
+    click.echo(made.report.findings[0].text)
     click.echo(f"\nTry another command: habitcast retention predict {shlex.quote(str(made.log))} --top 20")
     click.secho(f"Open the report: {made.page.resolve().as_uri()}", bold=True)
 

@@ -1,1 +1,1 @@
-"""The report: numbers (`audience`, `outlook`, `next_app`, `findings`), then `charts`, then one HTML `page`."""
+"""The report: the tasks' tables (`parts`, `numbers`), then `findings` and `charts`, then one HTML `page`."""

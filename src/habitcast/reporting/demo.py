@@ -6,8 +6,10 @@ from pathlib import Path
 import polars as pl
 
 from habitcast.apps.prediction import predict
+from habitcast.core.display.summaries import Summarised
 from habitcast.core.errors import InputError
 from habitcast.core.storage.atomic import PathLike
+from habitcast.log.output import write_table
 from habitcast.log.reader import read
 from habitcast.log.simulate import simulate
 from habitcast.reporting.numbers import Report
@@ -15,10 +17,11 @@ from habitcast.reporting.page import write_page
 
 _LOG, _PAGE = "simulated-log.csv", "report.html"
 _USERS, _DAYS, _SETTINGS = 600, 56, {"launches_per_day": 10}
+_COUNTRIES = ("Brazil", "India", "India", "Germany", "Japan")
 
 
-@dataclass(frozen=True, eq=False)
-class Demo:
+@dataclass(frozen=True, eq=False, repr=False)
+class Demo(Summarised):
     """The simulated `log`, its report as a `page` and as numbers, and each user's likeliest `next_apps`."""
 
     log: Path
@@ -26,16 +29,33 @@ class Demo:
     report: Report
     next_apps: pl.DataFrame
 
+    def _summary(self) -> tuple[str, None]:
+        return f"The report on a simulated log is in {self.page}\n{self.report}", None
+
 
 def demo(out: PathLike = "habitcast-demo") -> Demo:
-    """Simulate a log into the folder `out`, which must be new, empty or an earlier demo's, and report on it."""
+    """Simulate a log, make and backtest both forecasts, and write their report.
+
+    Args:
+        out: The folder for the log and the page. It must be new, empty or an earlier demo's.
+
+    Returns:
+        The paths `log` and `page`, the `report`, and each user's likeliest `next_apps`.
+    """
     folder = Path(out).expanduser()
     _check_folder(folder)
-    simulate(_USERS, _DAYS, settings=_SETTINGS, out=folder / _LOG)
-    log = read(folder / _LOG)
+    write_table(_with_a_fall(simulate(_USERS, _DAYS, settings=_SETTINGS)), folder / _LOG)
+    log = read(folder / _LOG, traits=True)
     report = replace(Report.of(log), simulated=True)
     write_page(report, folder / _PAGE)
     return Demo(folder / _LOG, folder / _PAGE, report, predict(log, top=3))
+
+
+def _with_a_fall(events: pl.DataFrame) -> pl.DataFrame:
+    """Give each user a country, and take half of Brazil's out of the last week, so that the report has news."""
+    number, day = pl.col("user").rank("dense"), pl.col("time").dt.date()
+    gone = (number % (2 * len(_COUNTRIES)) == 0) & (day > day.max() - pl.duration(weeks=1))
+    return events.with_columns(country=pl.lit(pl.Series(_COUNTRIES)).gather(number % len(_COUNTRIES))).remove(gone)
 
 
 def _check_folder(folder: Path) -> None:

@@ -1,118 +1,209 @@
 """The report's opening: what was found, in sentences that can be pasted into a message."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from habitcast.reporting.audience import WEEK, Audience
-from habitcast.reporting.next_app import METHOD, NextApp
-from habitcast.reporting.outlook import Outlook
-from habitcast.reporting.wording import counted, day, method, number, percent
-from habitcast.retention.data.segments import RECENT
+from habitcast.log.calendar import HORIZON
+from habitcast.reporting import wording
+from habitcast.reporting.parts.audience import WEEK, Audience
+from habitcast.reporting.parts.changed import Changed
+from habitcast.reporting.parts.coming import Coming
+from habitcast.reporting.parts.newcomers import Newcomers
+from habitcast.reporting.parts.next_app import METHOD, NextApp
+from habitcast.reporting.parts.risk import Risk
+from habitcast.reporting.wording import amount, counted, day, method, number, numbers, percent, percents, signed, span
 from habitcast.retention.methods import METHODS
 
-_TARGETED_PERCENT = 10
-#: Below these, a backtest's figures and those of a group of users are mostly chance.
-_FEW_FORECASTS, _FEW_USERS = 200, 20
+if TYPE_CHECKING:
+    from habitcast.reporting.numbers import Report
+
+_TARGETED_PERCENT, _TOLD_CHANGES = 10, 3
+#: Below this, the figures of a group of users are mostly chance.
+_FEW_USERS = 20
 
 
 class Finding(NamedTuple):
-    """A `figure` to catch the eye with its `label`, and `text` that is complete without them."""
+    """A `figure` to catch the eye with its `label`, `text` that is complete without them, and whether to `alarm`."""
 
     figure: str
     label: str
     text: str
+    alarm: bool = False
 
 
-def findings(audience: Audience | None, retention: Outlook | None, apps: NextApp | None) -> Iterator[Finding]:
-    """What is coming, then the backtests, of which one with few cases goes last."""
-    if retention:
-        yield from _expected(retention)
-        yield from _targeting(retention)
-    sound = retention is not None and retention.evaluation.cases.height >= _FEW_FORECASTS
-    backtests = [*([_backtest(retention, sound)] if retention else []), *([_next_app(apps)] if apps else [])]
-    yield from backtests if sound else reversed(backtests)
-    if audience:
-        yield from _trend(audience)
+def findings(report: "Report") -> Iterator[Finding]:
+    """Any alarm, and then the page's order. A log of a few phones is mostly about the next app, so there that leads."""
+    apps = [_next_app(report.apps)] if report.apps else []
+    if report.changes:
+        yield from _changes(report.changes)
+    if not report.retention or report.retention.rough:
+        yield from apps
+    if report.audience:
+        yield from _dip(report.audience)
+        yield from _coming(report.outlook, report.audience) if report.outlook else _lately(report.audience)
+    if report.retention:
+        yield from _expected(report.retention)
+        yield from _targeting(report.retention)
+    if report.newcomers and report.audience:
+        yield from _staying(report.newcomers, report.audience.facts.rhythm)
+        yield from _sign(report.newcomers)
+    if report.retention:
+        yield from [] if report.retention.rough else apps
+        yield _backtest(report.retention)
 
 
-def _expected(outlook: Outlook) -> Iterator[Finding]:
-    recent, days = outlook.forecasts.filter(RECENT), outlook.forecasts["as_of"].unique()
+def _changes(changed: Changed) -> Iterator[Finding]:
+    for row in changed.table.head(_TOLD_CHANGES).iter_rows(named=True):
+        yield Finding(
+            signed(row["change"]),
+            wording.quoted(row["value"] if (row["value"] or "")[:1].isalpha() else row["column"], 24),
+            f"{wording.group(row)} came {abs(row['change']):.0%} {'more' if row['change'] > 0 else 'less'} than "
+            f"expected in the last {span(row['days'])}: {counted(row['actual'], 'active day')}, where their own "
+            f"histories and everyone else's trend pointed to {number(row['expected'])}.",
+            alarm=row["change"] < 0,
+        )
+
+
+def _dip(audience: Audience) -> Iterator[Finding]:
+    facts = audience.facts
+    if (since := facts.dip_since) is not None:
+        days = facts.last_day - since + 1
+        yield Finding(
+            counted(days, "day"),
+            "unusually quiet",
+            f"It has been unusually quiet since {day(facts.day_label(since))}. That may be a holiday, missing data "
+            "or a real fall. For now, the forecasts take it that users will come back.",
+            alarm=True,
+        )
+
+
+def _coming(outlook: Coming, audience: Audience) -> Iterator[Finding]:
+    figure = amount(outlook.summary.filter(measure="dau")["ahead"].item())
+    rough = " With so short a log, that is a rough guess." if outlook.backtest.is_empty() else ""
+    lately = "".join(f" {finding.text}" for finding in _lately(audience))
+    text = f"Expect about {figure} active users a day over the next {span(outlook.table.height)}.{rough}{lately}"
+    yield Finding(figure, "active users a day to come", text)
+
+
+def _lately(audience: Audience) -> Iterator[Finding]:
+    if audience.staggered:
+        return
+    week, before = audience.daily.tail(WEEK), audience.daily.head(-WEEK).tail(WEEK)
+    mean = week[audience.measure].to_numpy().mean()
+    label = "active users a day" if audience.measure == "users" else "actions a day"
+    if before.height < WEEK or week["quiet"].any() or before["quiet"].any():
+        trend = ""
+    elif not (earlier := before[audience.measure].to_numpy().mean()):
+        trend = ", after a week with none"
+    elif round(change := mean / earlier - 1, 2):
+        trend = f", {abs(change):.0%} {'more' if change > 0 else 'fewer'} than the week before"
+    else:
+        trend = ", level with the week before"
+    period = "week" if week.height == WEEK else span(week.height)
+    text = f"The {period} to {day(week['day'][-1])} had {amount(mean)} {label}{trend}."
+    yield Finding(amount(mean), label, text)
+
+
+def _expected(risk: Risk) -> Iterator[Finding]:
+    horizon, days = risk.evaluation.horizon, risk.forecasts["as_of"].unique()
+    recent = risk.forecasts.filter(pl.col("days_since_active") < max(horizon, HORIZON), ~pl.col("uninstalled"))
     if recent.height < _FEW_USERS:
         return
     away, start = float(recent["churn_probability"].sum()), day(days[0]) if len(days) == 1 else "their as-of day"
+    stake = float(recent["days_at_risk"].sum()) / float(recent["usual_days"].sum())
     yield Finding(
         number(away),
         "likely to stay away",
-        f"Of the {counted(recent.height, 'user')} active in the last week, about {number(away)} "
-        f"({percent(away / recent.height)}) can be expected not to come back in the "
-        f"{counted(outlook.evaluation.horizon, 'day')} after {start}.",
+        f"Of the {counted(recent.height, 'user')} active in the last {span(max(horizon, HORIZON))}, about "
+        f"{number(away)} ({percent(away / recent.height)}) can be expected not to come back in the {span(horizon)} "
+        f"after {start}. They account for {percent(stake)} of those users' usual activity.",
     )
 
 
-def _targeting(outlook: Outlook) -> Iterator[Finding]:
-    for row in outlook.evaluation.targeting.to_dicts():
-        meant = (row["method"], row["riskiest_percent"]) == (METHODS.default, _TARGETED_PERCENT)
-        if meant and row["lift"] and row["contacted"] >= _FEW_USERS:
-            stayed_away = row["leavers_caught"] / row["contacted"]
+def _targeting(risk: Risk) -> Iterator[Finding]:
+    for row in risk.targeting.iter_rows(named=True):
+        if row["riskiest_percent"] == _TARGETED_PERCENT and row["contacted"] >= _FEW_USERS:
+            own, rule = percents([row["share_of_lost_days"], row["rule_share"]])
             yield Finding(
-                f"{row['lift']:.1f}\N{MULTIPLICATION SIGN}",
-                "a random list's hit rate",
-                f"In the backtest, {percent(stayed_away)} of the riskiest tenth of recently active users did stay "
-                f"away, against {percent(stayed_away / row['lift'])} of them all. Contacting that tenth would have "
-                f"reached {percent(row['share_of_leavers'])} of the leavers.",
+                own,
+                "of lost activity on the list",
+                f"In the backtest, the first tenth of the win-back list held {own} of the activity that was then lost. "
+                f"The best simple rule's list held {rule}, and a random one would hold 10%.",
             )
 
 
-def _backtest(outlook: Outlook, sound: bool) -> Finding:
-    evaluation = outlook.evaluation
-    errors = dict(evaluation.scores.select("method", "mae").rows())
-    closest = evaluation.comparisons.sort("difference", "rule").row(0, named=True)
-    rule, name = closest["rule"], method(closest["rule"], evaluation.horizon).lower()
-    if closest["low"] > 0:
-        verdict = f"That is {percent(1 - errors[METHODS.default] / errors[rule])} less error."
-    elif closest["high"] < 0:
-        verdict = f"The rule does better on this log: give retention predict --method {rule}."
+def _staying(newcomers: Newcomers, rhythm: int) -> Iterator[Finding]:
+    rows = newcomers.latest.filter(pl.col("newcomers") >= _FEW_USERS)
+    if rows.is_empty():
+        return
+    # Nobody expects a shop's customer on one exact day.
+    word, rows = ("by", rows.tail(2)) if rhythm > WEEK else ("on", rows)
+    shares = [percent(share) for share in rows[f"{word}_day"]]
+    shares = shares if len(set(shares)) == len(shares) else percents(rows[f"{word}_day"])
+    said = [f"{share} {word} day {days}" for share, days in zip(shares, rows["day"], strict=True)]
+    text = f"Of the latest newcomers, {wording.listed([said[0].replace(' ', ' came back ', 1), *said[1:]])}."
+    shown = min(1, rows.height - 1)
+    yield Finding(shares[shown], f"of newcomers back {word} day {rows['day'][shown]}", text)
+
+
+def _sign(newcomers: Newcomers) -> Iterator[Finding]:
+    for row in newcomers.signs.filter("clear", kind="event").head(1).iter_rows(named=True):
+        first = "in their first week" if row["first_days"] == WEEK else "on their first day"
+        yield Finding(
+            signed(row["difference"], ""),
+            "points on staying",
+            f"Newcomers who {wording.sign(row)} {first} were {amount(100 * abs(row['difference']))} percentage points "
+            f"{'more' if row['difference'] > 0 else 'less'} likely to stay than others who were just as active. "
+            "That is a sign, and need not be a cause.",
+        )
+
+
+def _backtest(risk: Risk) -> Finding:
+    evaluation = risk.evaluation
+    opening = f"Over {counted(evaluation.cases.height, 'past forecast')}, habitcast"
+    rough = " With so few forecasts, take every retention figure here as rough." if risk.rough else ""
+    ranking = evaluation.scores.drop_nulls("churn_auc").sort("churn_auc", descending=True, maintain_order=True)
+    if evaluation.sparse and ranking.height:
+        rule, best = ranking.remove(method=METHODS.default)["method", "churn_auc"].row(0)
+        own, other = percents([ranking.filter(method=METHODS.default)["churn_auc"].item(), best])
+        off = evaluation.totals.filter(method=METHODS.default)["error"].drop_nulls().to_list()
+        totals = f" Its total of active days was off by at most {percent(max(map(abs, off)))}." if off else ""
+        text = (
+            f"{opening} ranked a leaver as riskier than a stayer {own} of the time, and the best simple rule "
+            f"({method(rule, evaluation.horizon).lower()}) {other}.{totals}{rough}"
+        )
+        return Finding(own, "of leavers ranked right", text)
+
+    lead, errors = evaluation.leads.row(0, named=True), dict(evaluation.scores["method", "mae"].rows())
+    if lead["low"] > 0:
+        verdict = f"That is {percent(lead['error_saved'])} less error."
+    elif lead["high"] < 0:
+        verdict = f"The rule does better on this log: give retention predict --method {lead['rule']}."
     else:
         verdict = "The backtest cannot tell the two apart."
-    if not sound:
-        verdict += " With so few forecasts, take every retention figure here as rough."
-    return Finding(
-        number(errors[METHODS.default], 2),
-        "days of error",
-        f"Over {counted(evaluation.cases.height, 'past forecast')}, habitcast missed a user's number of active days by "
-        f"{errors[METHODS.default]:.2f} on average, and the best simple rule ({name}) by {errors[rule]:.2f}. {verdict}",
+    own, other = numbers([errors[METHODS.default], errors[lead["rule"]]], 2)
+    text = (
+        f"{opening} missed a user's number of active days by {own} on average, and the best simple rule "
+        f"({method(lead['rule'], evaluation.horizon).lower()}) by {other}. {verdict}{rough}"
     )
+    return Finding(own, "days of error", text)
 
 
 def _next_app(apps: NextApp) -> Finding:
-    scores = apps.evaluation.scores
+    scores = apps.evaluation.headline
     own, best = (rows.max().row(0, named=True) for rows in (scores.filter(method=METHOD), scores.remove(method=METHOD)))
+    (first, rule_first), (three, rule_three) = (numbers([own[top], best[top]], 1, 2, "%") for top in ("top1", "top3"))
+    chosen = ""
+    if own.get("top1_no_resumes") is not None:
+        mine, theirs = numbers([own["top1_no_resumes"], best["top1_no_resumes"]], 1, 2, "%")
+        chosen = f" Leaving out an app resuming at unlock, the first guess was right for {mine}, and a rule's {theirs}."
     verdict = ", so on this log a rule makes the better first guess" if best["top1"] > own["top1"] else ""
     sample = f" of a sample of {counted(apps.users, 'user')}" if apps.users < apps.of_users else ""
-    return Finding(
-        percent(own["top3"] / 100),
-        "of launches in the top 3",
-        f"The app opened next was habitcast's first guess for {own['top1']:.1f}% of {apps.evaluation.targets.height:,} "
-        f"launches{sample}, and among its first three for {own['top3']:.1f}%. Simple rules reached at best "
-        f"{best['top1']:.1f}% and {best['top3']:.1f}%{verdict}.",
+    text = (
+        f"The app opened next was habitcast's first guess for {first} of {apps.evaluation.targets.height:,} "
+        f"launches{sample}, and among its first three for {three}. Simple rules reached at best {rule_first} and "
+        f"{rule_three}{verdict}.{chosen}"
     )
-
-
-def _trend(audience: Audience) -> Iterator[Finding]:
-    fortnight = audience.daily.tail(2 * WEEK)
-    if audience.staggered or fortnight.height < 2 * WEEK or fortnight["outage"].any():
-        return
-    counts = pl.col(audience.measure)
-    before, last = fortnight.select(counts.head(WEEK).mean(), last=counts.tail(WEEK).mean()).row(0)
-    label = "active users a day" if audience.measure == "users" else "actions a day"
-    change = last / before - 1 if before else None
-    if change is None:
-        trend = "after a week with none"
-    elif round(change, 2):
-        trend = f"{percent(abs(change))} {'more' if change > 0 else 'fewer'} than the week before"
-    else:
-        trend = "level with the week before"
-    figure = number(last, decimals=int(last < 10))
-    yield Finding(figure, label, f"The week to {day(fortnight['day'][-1])} had {figure} {label}, {trend}.")
+    return Finding(percent(own["top3"] / 100), "of launches in the top 3", " ".join([text, *apps.evaluation.notes]))

@@ -98,7 +98,7 @@ def apart(values: Sequence[float], decimals: int = 2, most: int = 4) -> list[str
     >>> apart([0.0312, 0.0349, 0.2]), apart([0.2, 0.2, 1.5])
     (['0.031', '0.035', '0.200'], ['0.20', '0.20', '1.50'])
     """
-    spellings = [[f"{value:,.{places}f}" for value in values] for places in range(decimals, max(decimals, most) + 1)]
+    spellings = [[f"{value:z,.{places}f}" for value in values] for places in range(decimals, max(decimals, most) + 1)]
     return next(texts for texts in spellings if len(set(texts)) == len(set(spellings[-1])))
 
 

@@ -16,7 +16,7 @@ from habitcast.retention.data.task import Task
 
 Period = Literal["day", "week", "month"]
 DAYS = (1, 7, 30)
-_LENGTHS = {"day": 1, "week": 7, "month": 30}
+LENGTHS = {"day": 1, "week": 7, "month": 30}
 #: The latest figure is that of the newcomers of this many days, or of more days if they are fewer users than this.
 _LATEST_DAYS, _LATEST_USERS = 28, 200
 _FEWEST_NEWCOMERS = 100
@@ -64,7 +64,7 @@ def cohort_table(task: Task, by: Period, days: Sequence[int]) -> pl.DataFrame:
     if by == "month" and facts.clock != "day":
         cohort = facts.spell(first.day).dt.month_start()
     else:
-        cohort = facts.spell(first.day - (first.day - facts.first_day) % _LENGTHS[by])
+        cohort = facts.spell(first.day - (first.day - facts.first_day) % LENGTHS[by])
     returns = {day: _returns(task, first, day) for day in days}
     on = [table["on"].alias(f"day_{day}") for day, table in returns.items()]
     by_then = [table["by"].alias(f"by_day_{day}") for day, table in returns.items() if day > 1]

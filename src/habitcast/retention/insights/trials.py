@@ -18,7 +18,7 @@ from habitcast.retention.insights.groups import Grouping
 _SPANS = (7, 14, 28, 56, 112, 224)
 _EARLIER_SPANS = 6
 #: A group is tested if its expected days say as much as this many independent visits. Fewer could show nothing.
-_FEWEST_VISITS, _FEWEST_USERS = 12, 10
+_FEWEST_VISITS, _FEWEST_USERS = 12, 20
 #: However many their users, groups differ for good by about the first share, and from span to span by the second.
 _LASTING, _PASSING = 0.08, 0.04
 #: The median of a squared standard normal is 0.45. That of a few may well be this.

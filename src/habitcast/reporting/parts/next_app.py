@@ -12,10 +12,11 @@ from habitcast.apps.methods import METHODS
 from habitcast.core import kinds
 from habitcast.core.errors import InputError
 from habitcast.log.events import EventLog
+from habitcast.reporting.parts import OffTopic
 from habitcast.retention.data.preparing import AsOf
 
 #: The shipped weights need no PyTorch, so a log gives the same report on every install.
-METHOD = "built-in"
+METHOD = "personal"
 #: A log with more launches than this is backtested on a sample of its users.
 MOST_LAUNCHES = 250_000
 _FEWEST_TARGETS = 20
@@ -24,7 +25,7 @@ _SHOWN_LAUNCHES, _GUESSES = 12, 3
 
 @dataclass(frozen=True, eq=False)
 class NextApp:
-    """What `apps evaluate` gives for the built-in weights and the rules."""
+    """What `apps evaluate` gives for the shipped weights, learning from each user, and for the rules."""
 
     evaluation: Evaluation
     #: How many users were backtested, and how many have launches.
@@ -36,15 +37,15 @@ class NextApp:
     @classmethod
     def of(cls, log: EventLog, as_of: AsOf, seed: int) -> Self:
         """Test on the last fifth of each user's launches up to the as-of day."""
-        launches = log.events.select("event", "app").filter(
-            pl.col("event").cast(pl.String) == kinds.LAUNCH, pl.col("app").is_not_null()
-        )
-        if (apps := launches["app"].n_unique()) < 2:
-            raise InputError(
+        launched = pl.col("app").filter(pl.col("event").cast(pl.String) == kinds.LAUNCH).drop_nulls()
+        if (apps := log.events.select(launched.n_unique()).item()) < 2:
+            raise OffTopic(
                 "Every launch is of the same app, so there is nothing to choose between."
                 if apps
                 else "No launch names an app. If the log has a column of apps, name it with --app."
             )
+        if not log.ordered:
+            raise OffTopic("The log's rows are totals by app, which have no order.")
         evaluation = evaluate(log, methods=[METHOD, *METHODS.rules], as_of=as_of, sample=MOST_LAUNCHES, seed=seed)
         if evaluation.targets.height < _FEWEST_TARGETS:
             raise InputError(
@@ -52,12 +53,6 @@ class NextApp:
                 f"and the last fifth of each user's comes to {evaluation.targets.height}."
             )
         return cls(evaluation, evaluation.users, evaluation.of_users, _typical_day(evaluation))
-
-    @property
-    def best_rule(self) -> str:
-        """The rule whose top 3 held the app most often."""
-        rules = self.evaluation.scores.filter(pl.col("method") != METHOD)
-        return str(rules.sort("top3", descending=True, maintain_order=True)["method"][0])
 
 
 def _typical_day(evaluation: Evaluation) -> pl.DataFrame:
