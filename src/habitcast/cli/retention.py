@@ -21,7 +21,7 @@ _OUT_HELP = "A .csv, .csv.gz or .parquet file"
 
 _as_of_day = click.option("--as-of", metavar="DAY", help="The last known day.  [default: the last complete day]")
 _horizon = click.option("--horizon", type=int, help=f"{options.HORIZON_HELP}  [default: the model's, or 7]")
-_quiet_days = click.option(
+quiet_days_option = click.option(
     "--quiet-day",
     "quiet_days",
     multiple=True,
@@ -37,7 +37,7 @@ _FORECASTING = [
     click.option("--method", type=_METHOD, help=f"The method to train.  [default: {METHODS.default}]"),
     options.profile,
     _horizon,
-    _quiet_days,
+    quiet_days_option,
     options.settings,
     options.seed,
     options.device,
@@ -62,7 +62,7 @@ def retention() -> None:
 @options.profile
 @options.as_of
 @options.horizon
-@_quiet_days
+@quiet_days_option
 @click.option("--out", metavar="DIR", required=True, help="Folder to save the model in.")
 @options.settings
 @options.seed
@@ -85,7 +85,7 @@ def train(**arguments: Any) -> None:
 @options.profile
 @options.as_of
 @_horizon
-@_quiet_days
+@quiet_days_option
 @click.option("--model", metavar="DIR", help="A saved model, to test on the days that it has not learned from.")
 @click.option("--seeds", type=int, default=1, show_default=True, help="Times to train each learned method.")
 @click.option("--out", metavar="FILE", help=f"{_OUT_HELP} for the single forecasts.")
@@ -147,7 +147,7 @@ def campaign(keep: tuple[str, ...], rank_by: Any, **arguments: Any) -> None:
 
 @retention.command()
 @click.argument("forecasts", nargs=-1, required=True)
-@_quiet_days
+@quiet_days_option
 @options.as_json
 @options.log
 def check(as_json: bool, **arguments: Any) -> None:
@@ -167,7 +167,7 @@ def check(as_json: bool, **arguments: Any) -> None:
 @retention.command()
 @click.option("--days", type=int, default=28, show_default=True, help="Days to forecast, from 1 to 90.")
 @_as_of_day
-@_quiet_days
+@quiet_days_option
 @click.option("--out", metavar="FILE", help=f"{_OUT_HELP}.")
 @options.log
 def outlook(**arguments: Any) -> None:
