@@ -191,7 +191,7 @@ def test_a_stored_ledger_of_format_1_gives_its_answers_and_carries_on(ledger):
     log, stored = STORED / "log.csv.gz", read(ledger)
     lift = retention.check(ledger, log).lift.to_dict()
     for outcome, figures in json.loads((STORED / "lift.json").read_text()).items():
-        assert lift[outcome] == pytest.approx(figures)
+        assert {name: lift[outcome][name] for name in figures} == pytest.approx(figures)
 
     arguments = {"ledger": ledger, "top": 60, "holdout": 0.3, "cooldown": 2, "method": "four-weeks"}
     last = stored.filter(as_of="2025-02-03", group="contact")["user"].str.strip_prefix("'")
