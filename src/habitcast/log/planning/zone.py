@@ -46,7 +46,7 @@ def clues(batch: pl.DataFrame, columns: Roles, spelled: pl.Series, parsed: pl.Da
         found = found.drop_nulls("zone")
     elif "local_date" in own:
         midnight = (times.parse(own["local_date"])["time"] - some["time"]).dt.total_seconds()
-        found = some.with_columns(low=midnight, high=midnight + 86_400).drop_nulls()
+        found = some.with_columns(low=midnight, high=midnight + 86_399).drop_nulls()
     elif (offset := _offsets(own.get("offset"), spelled, some)) is not None:
         found = some.with_columns(low=offset, high=offset).drop_nulls()
     else:
@@ -106,7 +106,7 @@ def _check_dates(dated: pl.DataFrame, name: str) -> None:
     if 2 * misfits[best] < misfits["UTC"]:
         raise InputError(
             f"In {name}, {misfits['UTC'] / dated.height:.1%} of the events are dated on another day than their time "
-            f"in UTC, as they would be in {best}. Give the zone of your reports, as in --timezone {best!r}, "
+            f"in UTC, as in a zone like {best}. Give the zone of your reports, as in --timezone {best!r}, "
             "or --timezone 'UTC' to cut days in UTC all the same."
         )
 

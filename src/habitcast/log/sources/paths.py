@@ -78,9 +78,9 @@ def redact(text: str) -> str:
     >>> redact("postgresql://ann:p@ss@db:5432/shop?sslkey=k")
     'postgresql://ann@db:5432/shop'
     """
+    text = re.sub(r"(?is)([?& ;]|^)\w*(password|pwd) *=.*", "", text)
     text = re.sub(r"(?s)(:/+[^:/@?]*):.*@", r"\1@", text)
-    text = re.sub(r"(?s)(:/.*?)\?\w[\w-]*=.*", r"\1", text)
-    return re.sub(r"(?is)\b(password|pwd) *=.*", r"\1=...", text)
+    return re.sub(r"(?s)(:/.*?)\?\w[\w-]*=.*", r"\1", text)
 
 
 def exists(path: PathLike) -> bool:

@@ -1,8 +1,9 @@
 """Logs at a URL: a table in PostgreSQL, or Parquet on object storage. Nothing else in habitcast uses the network."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 from urllib.parse import unquote
 
 import polars as pl
@@ -11,12 +12,22 @@ from habitcast.core.errors import InputError
 from habitcast.core.imports import require
 from habitcast.log.sources.paths import redact
 from habitcast.log.sources.readers.choosing import quoted, table_named
-from habitcast.log.sources.table import Request, Table
+from habitcast.log.sources.table import Request, Table, distinct, streamed
 
 _POSTGRESQL = re.compile(r"postgres(ql)?(\+\w+)?://", re.IGNORECASE)
 _STORAGE = re.compile(r"(s3a?|gs|gcs|az|azure|abfss?|adl|https?)://", re.IGNORECASE)
 _TABLES = """SELECT table_schema::text AS space, table_name::text AS name, table_schema = current_schema() AS current
     FROM information_schema.tables WHERE table_schema NOT IN ('pg_catalog', 'information_schema') ORDER BY 1, 2"""
+#: By the Arrow type that the driver gives a column, how to select it and what it then is. UUIDs and the rest are text.
+_TYPES: dict[str, tuple[str, Any]] = {
+    **dict.fromkeys(("int16", "int32", "int64"), ("{}", pl.Int64)),
+    **dict.fromkeys(("float", "double"), ("{}", pl.Float64)),
+    "date32[day]": ("{}", pl.Date),
+    "timestamp[us]": ("{}", pl.Datetime("us")),
+    "timestamp[us, tz=UTC]": ("{}", pl.Datetime("us", "UTC")),
+    "month_day_nano_interval": ("extract(epoch FROM {})::float8", pl.Float64),
+}
+_AS_TEXT = ("{}::text", pl.String)
 
 
 def table(url: str, request: Request) -> Table:
@@ -24,8 +35,7 @@ def table(url: str, request: Request) -> Table:
     name = redact(url)
     if _POSTGRESQL.match(url):
         require("sql", "Reading from a database")
-        with _discreetly(url, "Check the URL, and --table or --query."):
-            return _postgresql(name, _POSTGRESQL.sub("postgresql://", url, count=1), request)
+        return _postgresql(name, _POSTGRESQL.sub("postgresql://", url, count=1), request)
     if not _STORAGE.match(url):
         raise InputError(
             f"Cannot read from {name}. A URL must begin with postgresql://, sqlite:///, or for Parquet with s3://, "
@@ -33,26 +43,55 @@ def table(url: str, request: Request) -> Table:
         )
     if request.table or request.query:
         raise InputError(f"{name} is no database. Leave out --table and --query.")
-    with _discreetly(url, "Only Parquet is read from a URL. Check the credentials, and end a folder's URL with /."):
-        frame = pl.scan_parquet(url, hidden_file_prefix=("_", "."), missing_columns="insert", extra_columns="ignore")
+    with _discreetly(url, "Only Parquet is read from a URL. Check the path and the credentials."):
+        is_folder = not url.lower().startswith("http") and re.search(r"/[^/.*?]+$", url)
+        frame = pl.scan_parquet(
+            url + "/" * bool(is_folder), hidden_file_prefix=("_", "."), missing_columns="insert", extra_columns="ignore"
+        )
         return Table.of(name, frame)
 
 
 def _postgresql(name: str, url: str, request: Request) -> Table:
-    def scan(query: str) -> pl.LazyFrame:
-        # Polars makes the session read-only, asks only for the columns in use, and streams the rows.
-        return pl.scan_database(query, url, source_type="query", driver="adbc")
+    query = (request.query or "").strip().rstrip(";")
+    with _cursor(url) as cursor:
+        if not query:
+            # The name is looked up among the database's own, so that no text of the user's becomes SQL.
+            cursor.execute(_TABLES)
+            known = {
+                spelled: f"{quoted(space)}.{quoted(own)}"
+                for space, own, current in cursor.fetchall()
+                for spelled in [own] * bool(current) + [f"{space}.{own}"]
+            }
+            chosen = table_named(request.table, list(known), name)
+            name, query = f"{name}/{chosen}", f"SELECT * FROM {known[chosen]}"
+        cursor.execute(f"SELECT * FROM (\n{query}\n) AS log LIMIT 0")
+        fields = cursor.fetch_arrow_table().schema
+    columns = dict(zip(distinct(fields.names), fields, strict=True))
 
-    if request.query:
-        return Table.of(name, scan(request.query.strip().rstrip(";")))
-    # The name is looked up among the database's own, so that no text of the user's becomes SQL.
-    known = {
-        spelled: f"{quoted(space)}.{quoted(own)}"
-        for space, own, current in scan(_TABLES).collect().rows()
-        for spelled in ([own] if current else []) + [f"{space}.{own}"]
-    }
-    chosen = table_named(request.table, list(known), name)
-    return Table.of(f"{name}/{chosen}", scan(f"SELECT * FROM {known[chosen]}"))
+    def scan(names: Sequence[str]) -> pl.LazyFrame:
+        types = {name: _TYPES.get(str(columns[name].type), _AS_TEXT) for name in names}
+        cells = ", ".join(sql.format(quoted(columns[name].name)) for name, (sql, _) in types.items())
+        schema = {name: dtype for name, (_, dtype) in types.items()}
+
+        def batches(rows: int | None) -> Iterator[pl.DataFrame]:
+            with _cursor(url) as cursor:
+                cursor.execute(f"SELECT {cells} FROM (\n{query}\n) AS log LIMIT {'ALL' if rows is None else rows}")
+                for batch in cursor.fetch_record_batch():
+                    yield pl.DataFrame(batch.rename_columns(list(schema))).cast(pl.Schema(schema))
+
+        return streamed(schema, batches)
+
+    return Table(name, list(columns), scan)
+
+
+@contextmanager
+def _cursor(url: str) -> Iterator[Any]:
+    from adbc_driver_postgresql import dbapi
+
+    remedy = "Check the URL, and --table or --query."
+    with _discreetly(url, remedy), dbapi.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
+        cursor.executescript("SET default_transaction_read_only = on")
+        yield cursor
 
 
 @contextmanager

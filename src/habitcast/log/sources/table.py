@@ -86,13 +86,13 @@ class Request:
     skipped: dict[str, str] = field(default_factory=dict)
 
 
-def streamed(schema: Mapping[str, Any], batches: Callable[[], Iterator[pl.DataFrame]]) -> pl.LazyFrame:
-    """A frame whose `batches` are made afresh for each query, and only as far as that query needs them."""
+def streamed(schema: Mapping[str, Any], batches: Callable[[int | None], Iterator[pl.DataFrame]]) -> pl.LazyFrame:
+    """A frame whose `batches` are made afresh for each query. They are told how many rows it needs, if not all."""
 
     def source(
         wanted: list[str] | None, predicate: pl.Expr | None, rows: int | None, _size: int | None
     ) -> Iterator[pl.DataFrame]:
-        for batch in batches():
+        for batch in batches(rows):
             part = batch if rows is None else batch.head(rows)
             part = part if predicate is None else part.filter(predicate)
             yield part if wanted is None else part.select(wanted)

@@ -118,7 +118,7 @@ def _lines(file: File) -> Table:
     def scan(columns: Sequence[str]) -> pl.LazyFrame:
         # Every field is read as text, which keeps long ids exact and lets unused fields hold anything.
         schema = _schema([fields.get(column) or tuple(column.split(".")) for column in (*columns, MALFORMED)])
-        return flatten(streamed(schema, lambda: (_block(file, span, schema) for span in spans)))
+        return flatten(streamed(schema, lambda _: (_block(file, span, schema) for span in spans)))
 
     parents = {path[:-1] for path in fields.values()}
     columns = [column for column, path in fields.items() if path not in parents and column != MALFORMED]

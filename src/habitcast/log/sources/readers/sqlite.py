@@ -91,7 +91,7 @@ def _table(name: str, database: sqlite3.Connection, query: str, format: str | No
             for each in map(columns.__getitem__, schema)
         )
 
-        def batches() -> Iterator[pl.DataFrame]:
+        def batches(_rows: int | None) -> Iterator[pl.DataFrame]:
             with (
                 explained(name, sqlite3.Error),
                 closing(database.execute(f"SELECT {cells} FROM (\n{query}\n)")) as rows,
