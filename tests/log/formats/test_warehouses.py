@@ -18,55 +18,36 @@ EVENTS = [
 ]
 IN_TOKYO = [("a", "14 05:00", "Open"), ("b", "15 05:30", "Buy")]
 EARLIER = "2025-01-01 00:00:00"
+#: A header, and the pattern of a row. `early` is a time that must not be taken for the event's.
 LAYOUTS = {
-    "segment-warehouse": lambda user, time, event, id: {
-        **{"id": id, "anonymous_id": user, "user_id": None, "event": event.lower(), "event_text": event},  # noqa: PIE800
-        "received_at": EARLIER,
-        "original_timestamp": EARLIER,
-        "timestamp": time,
-    },
-    "mixpanel-pipeline": lambda user, time, event, id: {
-        "device_id": None,
-        "distinct_id": user,
-        "event_name": event,
-        "insert_id": id,
-        "properties": "{}",
-        "time": time,
-        "user_id": None,
-    },
-    "mixpanel-pipeline of the older kind": lambda user, time, event, id: {
-        "mp_event_name": event,
-        "distinct_id": user,
-        "mp_insert_id": id,
-        "time": time,
-    },
-    "mixpanel-pipeline by Fivetran": lambda user, time, event, id: {
-        "name": event,
-        "distinct_id": user,
-        "insert_id": id,
-        "time": time,
-        "_fivetran_synced": EARLIER,
-    },
-    "ga4-fivetran": lambda user, time, event, id: {
-        "date": time[:10],
-        "name": event,
-        "timestamp": time,
-        "user_id": None,
-        "user_pseudo_id": user,
-        "_fivetran_id": id,
-    },
-    "snowplow": lambda user, time, event, id: (
-        {
-            "app_id": "shop",
-            "collector_tstamp": EARLIER,
-            "event": "unstruct",
-            "event_id": id,
-            "user_id": None,
-            "domain_userid": user,
-        }
-        | {"derived_tstamp": time, "event_name": event}
+    "segment-warehouse": (
+        "id,anonymous_id,user_id,event,event_text,received_at,original_timestamp,timestamp",
+        "{id},{user},,slug,{event},{early},{early},{time}",
+    ),
+    "mixpanel-pipeline": (
+        "device_id,distinct_id,event_name,insert_id,properties,time,user_id",
+        ",{user},{event},{id},{{}},{time},",
+    ),
+    "mixpanel-pipeline of the older kind": (
+        "mp_event_name,distinct_id,mp_insert_id,time",
+        "{event},{user},{id},{time}",
+    ),
+    "mixpanel-pipeline by Fivetran": (
+        "name,distinct_id,insert_id,time,_fivetran_synced",
+        "{event},{user},{id},{time},{early}",
+    ),
+    "ga4-fivetran": ("name,timestamp,user_id,user_pseudo_id,_fivetran_id", "{event},{time},,{user},{id}"),
+    "snowplow": (
+        "app_id,collector_tstamp,event,event_id,user_id,domain_userid,derived_tstamp,event_name",
+        "shop,{early},unstruct,{id},,{user},{time},{event}",
     ),
 }
+
+
+def table_in(layout):
+    header, row = LAYOUTS[layout]
+    body = [row.format(user=user, time=time, event=event, id=id, early=EARLIER) for user, time, event, id in EVENTS]
+    return pl.read_csv("\n".join([header, *body]).encode(), infer_schema=False)
 
 
 def rows(log):
@@ -81,7 +62,7 @@ def lines(records):
 
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_a_warehouse_table_in_any_order_and_case(name, save):
-    table = pl.DataFrame([LAYOUTS[name](*event) for event in EVENTS])
+    table = table_in(name)
     shouting = table.select(table.columns[::-1]).rename(str.upper)
     for source in (table, save(shouting.write_csv()), save(table.write_ndjson(), "log.json")):
         log = read(source, timezone="Asia/Tokyo")
@@ -102,7 +83,7 @@ def test_snowplows_enriched_events_have_no_header(save):
 
 
 def test_segments_tables_together(save, tmp_path):
-    tracks = pl.DataFrame([LAYOUTS["segment-warehouse"](*event) for event in EVENTS])
+    tracks = table_in("segment-warehouse")
     pages = tracks.drop("event", "event_text").head(1).with_columns(id=pl.lit("p1"), anonymous_id=pl.lit("c"))
     for name, table in {"tracks": tracks, "buy": tracks[2:], "pages": pages, "identifies": pages}.items():
         save(table.write_csv(), f"{name}.csv")

@@ -209,7 +209,7 @@ def test_arrow_files_and_parquet_under_any_ending(save, tmp_path):
 
 def test_another_encoding_is_asked_for_and_then_used(save):
     path = save("user,time\nZoë,2025-03-13\n".encode("cp1252"))
-    with pytest.raises(InputError, match="not UTF-8.*--encoding"):
+    with pytest.raises(InputError, match=r"not UTF-8.*--encoding"):
         read(path)
     assert read(path, encoding="cp1252").users.to_list() == ["Zoë"]
     for encoding, message in {"ascii": "not text in the encoding given", "rot13": "Unknown encoding"}.items():

@@ -93,7 +93,7 @@ def test_a_faulty_choice_is_refused(options, message, database):
 
 
 def test_a_table_is_named_only_in_a_database(save):
-    with pytest.raises(InputError, match="is no database. Leave out --table"):
+    with pytest.raises(InputError, match=r"is no database\. Leave out --table"):
         read(save(TEXT), table="visits")
 
 

@@ -22,7 +22,8 @@ USERS = 30
 TABLES = f"""
     CREATE TABLE events (user_id uuid, time timestamptz, duration numeric(8, 2), properties jsonb, place point);
     INSERT INTO events
-        SELECT md5(person::text)::uuid, '2025-03-01 23:30+00'::timestamptz + day * interval '24 hours', 1.5, '{{}}', '(1,2)'
+        SELECT md5(person::text)::uuid, '2025-03-01 23:30+00'::timestamptz + day * interval '24 hours',
+            1.5, '{{}}', '(1,2)'
         FROM generate_series(1, {USERS}) person, generate_series(0, 59) day WHERE (day + person) % (2 + person % 3) = 0;
     CREATE SCHEMA shop;
     CREATE TABLE shop."Odd"";--" AS SELECT 7::bigint AS user_id, DATE '2025-03-13' AS day, interval '2 min' AS duration;
@@ -37,7 +38,7 @@ def free_port():
 
 @pytest.fixture(scope="module")
 def postgresql():
-    """The URL of a new server. It will not run as root, so then it runs as nobody, in a folder that nobody can reach."""
+    """The URL of a new server. It will not run as root, so then it runs as the user `nobody`."""
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
     assert found, "These tests need PostgreSQL, which `make test` installs."
     programs, port = Path(found).resolve().parent, free_port()
