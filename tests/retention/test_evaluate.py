@@ -50,6 +50,56 @@ def test_a_fold_with_an_outage_gives_way_to_an_earlier_one(table):
     assert retention.evaluate(table.filter(pl.col("time") != 30), methods="last-week").as_of == [14, 21, 35]
 
 
+def test_a_short_log_is_told_the_longest_horizon_that_fits(habits):
+    log = habits(users=40, days=25)
+    for verb, longest in ((retention.train, 22), (retention.evaluate, 11)):
+        with pytest.raises(InputError, match=f"--horizon {longest} "):
+            verb(log, horizon=longest + 1)
+        verb(log, horizon=longest)
+
+
+def test_lookup_gives_the_median_of_like_users(days_of):
+    # Whoever comes three days in a row then stays away for eleven, which no rule that repeats the past can tell.
+    log = days_of(**{f"u{n}": [day for day in range(1, 85) if (day + n) % 14 < 3] for n in range(140)})
+    result = retention.evaluate(log, methods=["lookup", "last-week"])
+    assert result.best_rule == "lookup"
+    assert result.scores["score"][0] > 90 > 70 > result.scores["score"][1]
+    assert result.cases["lookup"].to_list() == result.forecasts("lookup")["forecast"].to_list()
+
+
+def test_where_nearly_all_stay_away_findings_lead_with_ranking_and_totals():
+    user, day = np.nonzero(np.random.default_rng(0).random((500, 100)) < 0.02)
+    result = retention.evaluate(pl.DataFrame({"user": user, "time": day + 1}), folds=1, settings={"sample": 5000})
+    assert (result.sparse, result.best_rule) == (True, "lookup")
+    assert "ranks leavers" in result.findings[0]
+    assert "total of active days" in result.findings[1]
+    assert result.leads["error_saved"].item() == pytest.approx(0, abs=0.01)
+
+
+def test_a_trained_model_is_tested_only_on_days_it_has_not_seen(table):
+    model = retention.train(table, method="four-weeks", as_of=28)
+    result = retention.evaluate(table, model=model)
+    assert (result.as_of, list(result.runs)) == ([28, 35], ["model", "last-week", "four-weeks", "lookup"])
+    assert result.forecasts("model")["forecast"].equals(result.forecasts("four-weeks")["forecast"])
+    with pytest.raises(InputError, match="complete to 49"):
+        retention.evaluate(table, model=retention.train(table, method="last-week"))
+
+
+def test_seeds_out_and_integer_ids(table, tmp_path):
+    log, quick = (
+        table.cast({"user": pl.Int32}),
+        {"methods": "habit", "folds": 1, "settings": {"rounds": 5, "steps": 20}},
+    )
+    result = retention.evaluate(log, seeds=np.int64(2), out=tmp_path / "rows.parquet", **quick)
+    singles = [retention.evaluate(log, seed=seed, **quick).scores["score"].item() for seed in (0, 1)]
+    assert result.scores.select("score", "score_sd").row(0) == pytest.approx(
+        (np.mean(singles), np.std(singles, ddof=1))
+    )
+    assert result.cases["user"].dtype == pl.Int32
+    assert pl.read_parquet(tmp_path / "rows.parquet").drop("method").equals(result.forecasts("habit"))
+    assert len(repr(result)) < 500
+
+
 def test_too_little_history(habits):
     with pytest.raises(InputError, match="Too little history to evaluate"):
         retention.evaluate(habits(days=7))

@@ -53,6 +53,8 @@ class Model(Summarised):
     profile: dict[str, bool]
     #: Evenly spaced quantiles of the churn probability at training, which fix what a risk percentile means.
     risk_quantiles: list[float]
+    #: How many days of log it learned to expect.
+    history: int
 
     @classmethod
     def fit(cls, method: Method, tasks: PartitionedTask, seed: int) -> "Model":
@@ -66,7 +68,8 @@ class Model(Summarised):
         schema = {} if task.profile is None or METHODS.is_rule(method) else task.profile.schema
         profile = {name: dtype.is_numeric() for name, dtype in schema.items()}
         facts = dataclasses.replace(task.facts, quiet=(), turnout=Turnout())
-        return cls(method, forecaster, facts, tasks.reading, profile, quantiles.tolist())
+        history = min(method.history(facts.horizon), facts.days)
+        return cls(method, forecaster, facts, tasks.reading, profile, quantiles.tolist(), history)
 
     def predict(self, log: Source, **keywords: Any) -> pl.DataFrame:
         """Forecast the users of a log.
@@ -118,13 +121,8 @@ class Model(Summarised):
         manifest = saved.manifest
         _, method = METHODS.one(manifest["method"], manifest["settings"])
         facts = Facts(**{name: value for name, value in manifest["facts"].items() if name in _REMEMBERED})
-        remembered = (manifest[key] for key in ("reading", "profile", "risk_quantiles"))
+        remembered = (manifest[key] for key in ("reading", "profile", "risk_quantiles", "history_days"))
         return cls(method, method.load(saved), facts, *remembered)
-
-    @property
-    def history(self) -> int:
-        """How many days of log it learned to expect."""
-        return min(self.method.history(self.facts.horizon), self.facts.days)
 
     def require_horizon(self, horizon: int | None) -> None:
         """Refuse any horizon but the model's own."""
@@ -144,7 +142,7 @@ class Model(Summarised):
         if facts.days < self.history / 2:
             raise InputError(
                 f"The log has {facts.days} complete days, and the model reads the last {self.history}: everyone would "
-                "look new. Give the earlier days too, such as the whole folder of shards."
+                "look new. Give the earlier days too, such as the whole folder of shards, or train on a log this short."
             )
         if self.facts.amounts and not facts.amounts and not METHODS.is_rule(self.method):
             raise InputError("The model learned from amounts, and the log has none. Name their column with --amount.")

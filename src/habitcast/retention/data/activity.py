@@ -1,9 +1,9 @@
 """Each user's days, kept sparse: memory follows the days that have rows, never users times days."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 import polars as pl
@@ -13,11 +13,12 @@ from habitcast.core import kinds
 from habitcast.log.events import EventLog
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 #: Stands for the day of something that has not happened. It lies so far back that any "days since" is huge.
 NEVER = -(10**9)
-_REMOVALS = (kinds.UNINSTALL, "app_remove", "Application Uninstalled")
 _NO_EVENTS = {"user": pl.UInt32, "day": pl.Int32, "event": pl.Enum([]), "count": pl.UInt32}
+_UNITS, _LARGEST = 1024, 1e12
 _EVENTS_AT_ONCE = 4_000_000
 
 
@@ -95,6 +96,29 @@ class Activity:
         sizes, source = _spans(self._keys, rows, first, last)
         return np.bincount(np.repeat(np.arange(len(sizes)), sizes), self.column(column)[source], len(sizes))
 
+    def so_far(self, column: str) -> "RunningTotal":
+        """Each user's running total of a column of `table`."""
+        return self._once(("column", column), lambda: RunningTotal.of(self.table, column))
+
+    def events_so_far(self, name: str) -> "RunningTotal":
+        """Each user's running count of the events with this name."""
+        named = pl.col("event") == name if name in self.events.schema["event"].categories else pl.lit(False)  # type: ignore[attr-defined]
+        return self._once(("event", name), lambda: RunningTotal.of(self.events.filter(named), "count"))
+
+    def squeezed(self, key: Hashable, new_day: Callable[[Array], Array]) -> "Activity":
+        """With each day moved to its `new_day`, where several may become one. `key` stands for that function."""
+
+        def squeeze() -> Activity:
+            moved = self.each(lambda table: table.with_columns(day=new_day(table["day"].to_numpy()).astype(np.int32)))
+            starts = np.flatnonzero(np.diff(moved._keys, prepend=NEVER))
+            sums = {
+                name: np.add.reduceat(self.column(name), starts, dtype=self.column(name).dtype)
+                for name in ("launches", "amount")
+            }
+            return Activity(moved.table.select("user", "day")[starts].with_columns(**sums), moved.events)
+
+        return self._once(key, squeeze)
+
     def last_active(self, rows: Rows) -> Array:
         """The latest active day up to `day`, or `NEVER`."""
         return self._active_day(_after(self._active_keys, rows, 0) - 1, rows)
@@ -118,6 +142,16 @@ class Activity:
             values[cell] = self.column(name)[source]
         return dense.reshape(len(columns), len(sizes), length)
 
+    def _once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Every batch of users asks for the same, so it is kept."""
+        if key not in self._made:
+            self._made[key] = make()
+        return cast(T, self._made[key])
+
+    @cached_property
+    def _made(self) -> dict[Hashable, Any]:
+        return {}
+
     @cached_property
     def _keys(self) -> Array:
         return _keys(self.column("user"), self.column("day"))
@@ -131,6 +165,26 @@ class Activity:
             return np.full(len(index), NEVER)
         user, day = self.active.take(np.clip(index, 0, len(self.active.day) - 1))
         return np.where((user == rows.user) & (day <= rows.day), day, NEVER)
+
+
+class RunningTotal(NamedTuple):
+    """Call it with rows, for each user's sum up to their `day`."""
+
+    keys: Array
+    #: Before each key, and after the last. They are whole numbers of `_UNITS`, so no user's sum rounds another's.
+    sums: Array
+
+    @classmethod
+    def of(cls, table: pl.DataFrame, column: str) -> "RunningTotal":
+        """From a table sorted by `user` and `day`."""
+        units = np.round(table[column].to_numpy().astype(np.float64).clip(-_LARGEST, _LARGEST) * _UNITS)
+        return cls(
+            _keys(table["user"].to_numpy(), table["day"].to_numpy()), np.append(0, units.astype(np.int64).cumsum())
+        )
+
+    def __call__(self, rows: Rows) -> Array:
+        start = np.searchsorted(self.keys, _keys(rows.user, np.array(2 * NEVER)))
+        return np.asarray((self.sums[np.maximum(_after(self.keys, rows, 0), start)] - self.sums[start]) / _UNITS)
 
 
 def _keys(user: Array, day: Array) -> Array:
@@ -152,8 +206,8 @@ def _spans(keys: Array, rows: Rows, first: int, last: int) -> tuple[Array, Array
 def _reduced(log: EventLog, events: pl.DataFrame) -> Activity:
     """Events are sorted, so each user-day is one run of rows and needs no grouping."""
     # All of an analytics export is about one product. A phone's log also has the removals of other apps.
-    removals = [name for name in _REMOVALS if name in cast(pl.Enum, events.schema["event"]).categories]
-    removal = pl.col("event").is_in(removals) & ~pl.col("active")
+    names = log.names("event")
+    removal = pl.col("event").is_in(list({kinds.UNINSTALL} & set(names))) & ~pl.col("active")
     removal &= pl.col("app").is_null() | (len(log.apps) == 1)
     subtype = pl.col("subtype").fill_null(0) if "subtype" in events.columns else pl.lit(0, pl.Int8)
     columns = events.select(
@@ -183,7 +237,6 @@ def _reduced(log: EventLog, events: pl.DataFrame) -> Activity:
             "removed": last_word % 2 == 1,
         }
     )
-    names = log.names("event")
     if len(set(names) - set(kinds.CONTEXT)) < 2:
         return Activity(table)
     run = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(user)))

@@ -53,6 +53,14 @@ class PartitionedTask:
         """The same question about another number of days."""
         return self.with_facts(replace(self.facts, horizon=whole_number(horizon, "--horizon", high=LONGEST_HORIZON)))
 
+    def with_profile(self, columns: list[str]) -> Self:
+        """With only these of the profile's columns."""
+
+        def narrowed(task: Task) -> Task:
+            return replace(task, profile=task.profile[columns] if columns and task.profile is not None else None)
+
+        return replace(self.each(narrowed), profile=columns)
+
     def whole(self) -> Task:
         """One task, in memory. It has a row for each user and day with events, and none for the events."""
         task = _joined(self.partitions.map(lambda partition: partition.task).collect("Joining"))

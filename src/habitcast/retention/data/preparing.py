@@ -78,15 +78,16 @@ def prepare_partitioned(
     named = _named_days(quiet_days, log.head)
     asked = None if as_of is None else read_days(as_of, log.against(as_of))
     reduced, counts = log.partitions.keep(_reduce, "Counting days")
+    daily = add_counts(counts)
     if isinstance(asked, pl.DataFrame):
         table = _listed(log.against(as_of).users, asked)
         # Nothing says how long the others were observed, and the earliest day is in no listed user's future.
         earliest, latest = table.select(pl.min("day"), latest=pl.max("day")).row(0)
-        days, listed = _calendar(log.head, add_counts(counts), latest, listed=True), table["user"]
+        days, listed = _calendar(log.head, daily, latest, listed=True), table["user"]
     else:
-        days, listed = _calendar(log.head, add_counts(counts), asked, listed=False), None
+        days, listed = _calendar(log.head, daily, asked, listed=False), None
         table, earliest = None, days.last_day
-    known = profiles.read(profile, log.against(profile))
+    known = profiles.read(profile, log.against(profile), learned)
     as_of_of, profile_of = log.share(table), log.share(known)
     large = days.usual_users >= LARGE
     draft = Facts(days.first_day, days.last_day, horizon, log.head.clock, False, large)
@@ -112,8 +113,20 @@ def prepare_partitioned(
     )
     for line in replace(days, quiet=()).notices(log.head) + quiet_notices(log.head, facts.quiet, facts.last_day):
         notice(line)
-    columns = [] if known is None else known.columns[1:]
-    return PartitionedTask(facts, log.head.reading, partitions, census.user_days, columns, listed).with_facts(facts)
+    tasks = PartitionedTask(facts, log.head.reading, partitions, census.user_days, [], listed).with_facts(facts)
+    if known is None:
+        return tasks
+    # A profile may have been made at the as-of day, or at the end of the log.
+    ends = sorted({days.last_day, daily["day"][-1]}, reverse=True) if learned is None else []
+    rows = known.height
+
+    def evidence(partition: _Days) -> profiles.Evidence:
+        ids, own = partition.users["user"], profile_of(partition.users["user"][0])
+        assert own is not None
+        return profiles.gather(ids, Activity(partition.activity, partition.events), own, ends, rows)
+
+    leaks = profiles.leaking(reduced.map(evidence).collect("Checking the profile"))
+    return tasks.with_profile([name for name in known.columns[1:] if name not in leaks])
 
 
 def _reduce(log: EventLog) -> tuple[_Days, pl.DataFrame]:

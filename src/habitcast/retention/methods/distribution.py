@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from habitcast.retention.data.activity import Array
 
 RANGE_SHARE = 0.8
 _SPREAD = 4.0
-_LEVELS, _PRIOR_ROWS = 40, 10
+_LEVELS, _KNOTS, _PRIOR_ROWS = 40, 24, 10
 
 
 def around(mean: Array, horizon: int) -> Array:
@@ -47,8 +48,21 @@ def narrowest_range(distribution: Array) -> tuple[Array, Array]:
     return low, high
 
 
+class _Arrays:
+    """A dataclass of arrays that is saved as JSON."""
+
+    def dump(self) -> bytes:
+        """As a JSON file."""
+        return json.dumps({name: values.tolist() for name, values in vars(self).items()}).encode()
+
+    @classmethod
+    def load(cls, file: bytes) -> Self:
+        """From `dump`."""
+        return cls(**{name: np.array(values) for name, values in json.loads(file).items()})
+
+
 @dataclass(frozen=True)
-class Levels:
+class Levels(_Arrays):
     """The outcomes seen at each level of a forecast, which give a distribution to a method that has none."""
 
     edges: Array
@@ -70,11 +84,32 @@ class Levels:
         counts += _PRIOR_ROWS * around(forecast, counts.shape[1] - 1)
         return np.asarray(counts / counts.sum(axis=1, keepdims=True))
 
-    def dump(self) -> bytes:
-        """As a JSON file."""
-        return json.dumps({"edges": self.edges.tolist(), "counts": self.counts.tolist()}).encode()
+
+@dataclass(frozen=True)
+class Curve(_Arrays):
+    """The outcomes seen at each level of a forecast mean, joined smoothly, so that no two means share a distribution.
+
+    Where most users seldom come, the whole question is the order of means that are all close to 0.
+    """
+
+    #: Rising from 0 to the horizon [knots].
+    means: Array
+    #: The distribution at each of them [knots, horizon + 1].
+    shares: Array
 
     @classmethod
-    def load(cls, file: bytes) -> "Levels":
-        """From `dump`."""
-        return cls(**{name: np.array(values) for name, values in json.loads(file).items()})
+    def fit(cls, mean: Array, label: Array, horizon: int) -> "Curve":
+        """Group the rows by their mean. Each group's knot is the mean of its outcomes, so the curve keeps any mean."""
+        edges = horizon * ((np.arange(1, _KNOTS) / _KNOTS) ** 2)
+        counts = np.zeros((_KNOTS, horizon + 1))
+        np.add.at(counts, (np.searchsorted(edges, mean), label), 1)
+        counts += _PRIOR_ROWS * around(horizon * ((np.arange(_KNOTS) + 0.5) / _KNOTS) ** 2, horizon)
+        shares = np.vstack([np.eye(horizon + 1)[[0, -1]], counts / counts.sum(axis=1, keepdims=True)])
+        means = shares @ np.arange(horizon + 1)
+        return cls(np.sort(means), shares[means.argsort(kind="stable")])
+
+    def __call__(self, mean: Array) -> Array:
+        place = np.interp(mean, self.means, np.arange(len(self.means)))
+        below = np.minimum(place.astype(np.int64), len(self.means) - 2)
+        above = (place - below)[:, None]
+        return np.asarray((1 - above) * self.shares[below] + above * self.shares[below + 1])

@@ -13,13 +13,20 @@ from habitcast.retention.data.task import Task
 
 @dataclass(frozen=True)
 class Forecast:
-    """An answer for each of `task.rows`."""
+    """An answer for each of `task.rows`.
 
-    #: The forecast of active days [rows], which is scored by absolute error.
+    Args:
+        days: The forecast of active days [rows], which is scored by absolute error.
+        distribution: The probability of each count [rows, horizon + 1]. Without it, a wide one around `days` stands in.
+        stages: Other forecasts [rows] that the method made on its way, which `evaluate` scores in this order.
+
+    >>> import numpy as np
+    >>> Forecast(np.array([2.0, 0.5])).days
+    array([2. , 0.5])
+    """
+
     days: Array
-    #: The probability of each count [rows, horizon + 1]. Without it, a fixed wide one around `days` stands in.
     distribution: Array | None = None
-    #: Other forecasts [rows] that the method made on its way, which `evaluate --stages` scores in this order.
     stages: Mapping[str, Array] = field(default_factory=dict)
 
 
@@ -50,7 +57,18 @@ class Forecaster(ABC):
 
 
 class Method(ABC):
-    """A way to forecast. Make it a frozen dataclass, and its fields are the settings that `--set` changes."""
+    """A way to forecast. Make it a frozen dataclass, and its fields are the settings that `--set` changes.
+
+    >>> class Fortnight(Method, Forecaster):
+    ...     def fit(self, task, seed):
+    ...         return self
+    ...
+    ...     def forecast(self, task):
+    ...         return Forecast(task.activity.count(task.rows, -13, 0) / 2)
+    >>> from habitcast import retention
+    >>> retention.predict({"user": ["a"] * 20, "time": list(range(1, 21))}, method=Fortnight)["forecast"].item()
+    7.0
+    """
 
     @abstractmethod
     def fit(self, task: Task, seed: int) -> Forecaster:

@@ -1,13 +1,19 @@
 """What `habit` knows about a user on a day. Training and scoring both get it from `describe`.
 
 A feature is named "driver/detail", and the reasons for a forecast add up effects by driver.
+
+Days are counted on `Facts.squeeze`'s clock. After an outage or a holiday, users therefore look as they do in any other
+week, which is all that the model has seen.
 """
+
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from habitcast.retention.data.activity import NEVER, Array, Rows
+from habitcast.retention.data.activity import NEVER, Activity, Array, Rows
 from habitcast.retention.data.task import Task
+from habitcast.retention.methods.habit.memory import by_event, remember
 
 WINDOW = 56
 #: The share of recent days that were active, as a forecast that needs no training.
@@ -27,35 +33,43 @@ _WEEKS = np.stack([week == _AGO // 7 for week in range(WINDOW // 7)], axis=1).as
 _LOG_STEPS, _LARGEST = 8, 1e13
 
 
-def describe(task: Task, rows: Rows) -> pl.DataFrame:
-    """One float32 column for each feature; NaN where there is nothing to go by."""
+def describe(task: Task, rows: Rows, events: Sequence[str] = ()) -> pl.DataFrame:
+    """One float32 column for each feature; NaN where there is nothing to go by. `events` are the names to count."""
     starts = range(0, max(len(rows.user), 1), _ROWS_AT_ONCE)
     with np.errstate(invalid="ignore", divide="ignore"):
-        blocks = [_block(task, rows.take(slice(start, start + _ROWS_AT_ONCE))) for start in starts]
+        blocks = [_block(task, rows.take(slice(start, start + _ROWS_AT_ONCE)), events) for start in starts]
     return pl.DataFrame(
         {name: np.concatenate([block[name] for block in blocks], dtype=np.float32) for name in blocks[0]}
     )
 
 
-def _block(task: Task, rows: Rows) -> dict[str, Array]:
+def _block(task: Task, rows: Rows, events: Sequence[str]) -> dict[str, Array]:
+    facts = task.facts
+    activity = task.activity.squeezed(facts.quiet, facts.squeeze) if facts.quiet else task.activity
+    squeezed = Rows(rows.user, facts.squeeze(rows.day))
+    return (
+        _window(activity, squeezed, facts.first_day)
+        | _weekdays(task, rows)
+        | remember(activity, squeezed, facts.amounts)
+        | by_event(activity, squeezed, events)
+    )
+
+
+def _window(activity: Activity, rows: Rows, first_day: int) -> dict[str, Array]:
     """Every array is [rows], or [rows, WINDOW] with the row's own day last."""
-    facts, activity = task.facts, task.activity
     launches, amount = activity.windows(rows, WINDOW, ["launches", "amount"])
     first, last = activity.first_active(rows), activity.last_active(rows)
     tenure = np.where(first == NEVER, WINDOW, np.minimum(rows.day - first + 1, WINDOW))
-    # Days before the user's first, and days of an outage, say nothing about them and count in no average.
-    logged = facts.exposure(rows.day[:, None] - _AGO) > 0.5 if facts.quiet else np.True_
-    observed = ((tenure[:, None] > _AGO) & logged).astype(np.float32)
+    # Days before the user's first say nothing about them, and count in no average.
+    observed = (tenure[:, None] > _AGO).astype(np.float32)
     active = (launches > 0) * observed
-    away = facts.exposed(last + 1, rows.day)
-    since = np.maximum(first - _DAYS_BEFORE, facts.first_day)
-    counted = (((rows.day - since)[:, None] >= _AGO) & logged).astype(np.float32)
+    since = np.maximum(first - _DAYS_BEFORE, first_day)
+    counted = ((rows.day - since)[:, None] >= _AGO).astype(np.float32)
     recent = _DECAYS[:, 1] + _DECAYS[:, 2]
     # Someone first seen on the log's first days is an old user. Someone first seen later is new, or rarely comes.
-    unseen = np.clip(first - facts.first_day, 0, _UNSEEN)
-
-    features = {
-        "recency/log days": np.log1p(np.minimum(away, 365)),
+    unseen = np.clip(first - first_day, 0, _UNSEEN)
+    return {
+        "recency/log days": np.log1p(np.minimum(rows.day - last, 365)),
         "tenure/log days": np.log1p(tenure),
         "tenure/log days unseen": np.log1p(unseen),
         "tenure/joined": unseen >= 7,
@@ -66,12 +80,18 @@ def _block(task: Task, rows: Rows) -> dict[str, Array]:
         **_intensity("events", launches - active, active, observed),
         **_intensity("amount", amount, active, observed),
     }
-    if spare := facts.horizon % 7:
-        # Whole weeks hold every weekday once, so only the days beyond them make the weekday matter.
-        same = spare > (-_AGO - 1) % 7
-        features["weekday/rate"] = active[:, same].sum(axis=1) / observed[:, same].sum(axis=1)
-        features |= {f"weekday/is {weekday}": rows.day % 7 == weekday for weekday in range(7)}
-    return features
+
+
+def _weekdays(task: Task, rows: Rows) -> dict[str, Array]:
+    """Whole weeks hold every weekday once, so only the days beyond them make the weekday matter."""
+    if not (spare := task.facts.horizon % 7):
+        return {}
+    same = spare > (-_AGO - 1) % 7
+    days = rows.day[:, None] - _AGO[same]
+    active = task.activity.windows(rows, WINDOW, ["launches"])[0][:, same] > 0
+    observed = (days >= task.activity.first_active(rows)[:, None]) * task.facts.exposure(days)
+    rate = np.minimum((active & (observed > 0)).sum(axis=1) / observed.sum(axis=1), 1)
+    return {"weekday/rate": rate} | {f"weekday/is {weekday}": rows.day % 7 == weekday for weekday in range(7)}
 
 
 def _frequency(active: Array, observed: Array, tenure: Array) -> dict[str, Array]:

@@ -16,14 +16,17 @@ from habitcast.log.calendar import LEAD_DAYS
 from habitcast.retention.data.activity import NEVER, Array, Rows
 from habitcast.retention.data.sampling import draw
 from habitcast.retention.data.task import Task
-from habitcast.retention.methods.distribution import Levels, around, median
+from habitcast.retention.methods.distribution import Curve, Levels, around, median
 from habitcast.retention.methods.habit import profile
-from habitcast.retention.methods.habit.features import PACE, WINDOW, describe
+from habitcast.retention.methods.habit.features import PACE, describe
+from habitcast.retention.methods.habit.memory import EVENT, PERIODS, common_events
 from habitcast.retention.methods.habit.network import Networks
 from habitcast.retention.methods.habit.reasons import Attribution, in_words
 from habitcast.retention.methods.protocol import Explanation, Forecast, Forecaster, Method
 
 _TREES_SHARE = 0.4
+#: Trees cost the most to fit and gain the least from more examples, so they get about this many.
+_TREE_ROWS, _CURVE_ROWS = 100_000, 60_000
 #: With this many examples, what was learned counts as much as each user's recent pace does.
 _PRIOR_EXAMPLES = 600
 #: Features that are kept even if they never vary, so that the trees have an input and a forecast has a reason.
@@ -32,21 +35,29 @@ _ALWAYS_READ = ("recency/log days", "last week/rate")
 
 @dataclass(frozen=True)
 class Habit(Configurable, Method):
-    """Boosted trees and small networks on the same features, blended."""
+    """Boosted trees and small networks on the same features, blended.
 
-    #: About how many user-days to train on.
+    Args:
+        sample: About how many user-days to train on.
+        rounds: How many trees to grow.
+        networks: How many networks to average.
+        steps: The most steps that each network trains for; a small sample gets fewer.
+
+    >>> Habit(rounds=20).rounds
+    20
+    """
+
     sample: int = setting(200_000, 100, 10_000_000)
     rounds: int = setting(50, 1, 10_000)
     networks: int = setting(2, 1, 32)
-    #: The most steps that each network trains for; a small sample gets fewer.
     steps: int = setting(600, 1, 100_000)
 
     def fit(self, task: Task, seed: int) -> Forecaster:
         horizon = task.facts.horizon
         task.require_history(horizon + LEAD_DAYS, "habit")
-        rows, weight = draw(task, self.sample, seed)
-        keys = {"user": task.ids.gather(rows.user), "day": rows.day, "label": task.labels(rows), "weight": weight}
-        examples = pl.DataFrame(keys).hstack(_inputs(task, rows)).sort("user", "day")
+        rows = _examples(task, self.sample, seed)
+        keys = {"user": task.ids.gather(rows.user), "day": rows.day, "label": task.labels(rows)}
+        examples = pl.DataFrame(keys).hstack(_inputs(task, rows, common_events(task.activity))).sort("user", "day")
         if examples.is_empty():
             raise InputError(
                 f"Too little history to train `habit`: no user has {horizon} observed days after their first. "
@@ -60,14 +71,14 @@ class Habit(Configurable, Method):
         names = [*dict.fromkeys([*_ALWAYS_READ, *varied]), *coding]
         matrix = _matrix(examples, names, coding)
 
-        # The sample's strata are told apart by recency, which is a feature, so only the levels need its weights.
-        trees = self._trees(
-            matrix, labels / horizon, [names.index(n) for n in coding if profile.is_text(coding[n])], seed
+        # The sample's strata are told apart by recency, which is a feature, so its weights are not needed.
+        some, categories = (
+            _spread(len(labels), _TREE_ROWS),
+            [names.index(n) for n in coding if profile.is_text(coding[n])],
         )
-        some = slice(None, None, len(matrix) // 60_000 + 1)
-        levels = Levels.fit(
-            _mean(trees, matrix[some], horizon), labels[some], horizon, examples["weight"].to_numpy()[some]
-        )
+        trees = self._trees(matrix[some], labels[some] / horizon, categories, seed)
+        some = _spread(len(labels), _CURVE_ROWS)
+        levels = Curve.fit(_mean(trees, matrix[some], horizon), labels[some], horizon)
         steps = min(self.steps, 40 + len(labels) // 100)
         networks = Networks.fit(matrix[:, : len(names) - len(coding)], labels, horizon, self.networks, steps, seed)
         return _Fitted(trees, levels, networks, names, coding, len(labels) / (len(labels) + _PRIOR_EXAMPLES))
@@ -75,11 +86,13 @@ class Habit(Configurable, Method):
     def load(self, contents: Contents) -> Forecaster:
         files = contents.files
         trees = lgb.Booster(model_str=files["trees.txt"].decode())
-        levels, networks = Levels.load(files["levels.json"]), Networks.load(files["networks.npy"])
+        # Models of format 1 have steps where later ones have a curve.
+        levels = Curve.load(files["curve.json"]) if "curve.json" in files else Levels.load(files["levels.json"])
+        networks = Networks.load(files["networks.npy"])
         return _Fitted(trees, levels, networks, **json.loads(files["inputs.json"]))
 
     def history(self, horizon: int) -> int:
-        return WINDOW
+        return PERIODS[-1]
 
     def _trees(self, matrix: Array, share: Array, categories: list[int], seed: int) -> lgb.Booster:
         options = {
@@ -102,7 +115,8 @@ class Habit(Configurable, Method):
 @dataclass(frozen=True)
 class _Fitted(Forecaster):
     trees: lgb.Booster
-    levels: Levels
+    #: From the trees' mean to a distribution.
+    levels: Curve | Levels
     networks: Networks
     #: The columns that the trees read. The networks read those before the profile's.
     names: list[str]
@@ -111,7 +125,7 @@ class _Fitted(Forecaster):
     trust: float
 
     def forecast(self, task: Task) -> Forecast:
-        inputs, horizon = _inputs(task, task.rows), task.facts.horizon
+        inputs, horizon = _inputs(task, task.rows, self._events), task.facts.horizon
         matrix = _matrix(inputs, self.names, self.coding)
         by_trees = self.levels(_mean(self.trees, matrix, horizon))
         by_networks = self.networks(matrix[:, : len(self.networks.centre)])
@@ -125,13 +139,13 @@ class _Fitted(Forecaster):
         )
 
     def explain(self, task: Task) -> Explanation:
-        inputs = _inputs(task, task.rows)
-        return in_words(self._attribution(_matrix(inputs, self.names, self.coding)), inputs)
+        inputs = _inputs(task, task.rows, self._events)
+        return in_words(self._attribution(_matrix(inputs, self.names, self.coding)), task, inputs)
 
     def contents(self) -> Contents:
         files = {
             "trees.txt": self.trees.model_to_string().encode(),
-            "levels.json": self.levels.dump(),
+            "curve.json" if isinstance(self.levels, Curve) else "levels.json": self.levels.dump(),
             "networks.npy": self.networks.dump(),
             "inputs.json": json.dumps({"names": self.names, "coding": self.coding, "trust": self.trust}).encode(),
         }
@@ -141,10 +155,26 @@ class _Fitted(Forecaster):
     def _attribution(self) -> Attribution:
         return Attribution(self.trees, self.names)
 
+    @cached_property
+    def _events(self) -> list[str]:
+        counted = (name.removeprefix(EVENT).rsplit("/", 1)[0] for name in self.names if name.startswith(EVENT))
+        return list(dict.fromkeys(counted))
 
-def _inputs(task: Task, rows: Rows) -> pl.DataFrame:
+
+def _examples(task: Task, size: int, seed: int) -> Rows:
+    rows = draw(task, size, seed).rows
+    # Within a dip, a day and the next may be one on the features' clock, which would show the model part of its label.
+    return rows.take(task.facts.squeeze(rows.day + 1) > task.facts.squeeze(rows.day))
+
+
+def _spread(count: int, most: int) -> Array:
+    """At most `most` evenly spaced positions out of `count`."""
+    return np.linspace(0, count - 1, min(count, most)).astype(np.int64)
+
+
+def _inputs(task: Task, rows: Rows, events: list[str]) -> pl.DataFrame:
     columns = [] if task.profile is None else task.profile.get_columns()
-    return describe(task, rows).hstack(
+    return describe(task, rows, events).hstack(
         [column.gather(rows.user).alias(profile.PREFIX + column.name) for column in columns]
     )
 

@@ -28,7 +28,13 @@ _RANKED_ROWS, _RANKED_USERS = 50_000, 50_000
 
 @dataclass(frozen=True)
 class Wsdm(Configurable, Method):
-    """Four tree libraries, their harmonic mean, two CNNs and the authors' rules."""
+    """Four tree libraries, their harmonic mean, two CNNs and the authors' rules.
+
+    Its settings are listed in docs/wsdm.md.
+
+    >>> Wsdm(cnn=False).cnn
+    False
+    """
 
     #: With more labelled days than this, it learns from a sample of the users. The contest had 3.2 million.
     rows: int = setting(4_000_000, low=1000)

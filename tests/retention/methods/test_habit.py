@@ -8,6 +8,7 @@ from habitcast import retention
 from habitcast.retention.data.preparing import prepare
 from habitcast.retention.methods.habit.features import PACE, describe
 from habitcast.retention.methods.habit.method import Habit, _inputs, _matrix
+from habitcast.retention.methods.habit.phrases import phrases
 
 
 def score(log, **arguments):
@@ -54,9 +55,46 @@ def test_amounts_are_used():
 def test_profiles_are_used_and_named_in_reasons(values):
     log, profile = leavers(), pl.DataFrame({"user": range(1200), "plan": list(values) * 600})
     assert score(log, profile=profile) > score(log) + 1.5
-    assert (
-        f"plan is {values[0]}" in retention.predict(log, profile=profile, as_of=25, top=50)["reasons"].str.join().item()
+    assert f"plan is {values[0]}" in retention.predict(log, profile=profile, as_of=25)["reasons"].str.join().item()
+
+
+def test_a_customer_is_remembered_after_months_away():
+    rng = np.random.default_rng(0)
+    rate = np.where(np.arange(3000) % 2, 1 / 70, 0)[:, None] + (np.arange(400) == rng.integers(200, size=(3000, 1)))
+    user, day = np.nonzero(rng.random(rate.shape) < rate)
+    table = retention.predict(pl.DataFrame({"user": user, "time": day + 1}), horizon=30, settings={"sample": 30_000})
+    away = table.filter(pl.col("days_since_active").is_between(60, 200))
+    assert away["churn_probability"].mean() == pytest.approx(np.exp(-30 / 70), abs=0.07)
+    assert table.filter(pl.col("user") % 2 == 0)["churn_probability"].mean() > 0.95
+    assert table["reasons"].str.contains("came only once").any()
+
+
+def test_event_names_are_used_saved_and_named_in_reasons(tmp_path):
+    log = leavers().with_columns(
+        event=pl.when(pl.col("user") % 2 == 1).then(pl.lit("buy/now")).otherwise(pl.lit("look"))
     )
+    assert score(log) > score(log.drop("event")) + 1.5
+    model = retention.train(log, settings=QUICK["habit"], out=tmp_path / "model")
+    table = model.predict(log)
+    assert table.equals(retention.predict(log, model=tmp_path / "model"))
+    assert table["reasons"].str.contains("(buy/now|look) events so far").any()
+    assert model.predict(log.with_columns(event=pl.lit("other"))).height == table.height
+
+
+def test_phrases_give_counts_and_the_amounts_own_name(days_of):
+    log = days_of(regular=[1, 9, 17, 25, 33, 41, 49, 57], new=[58, 59, 60], once=[2]).with_columns(minutes=617.0)
+    task = prepare(habitcast.read(log, amount="minutes"))
+    drivers = ["recency", "last week", "frequency", "regularity", "tenure", "history", "gaps", "amount"]
+    new, once, regular = ([*filter(None, row)] for row in phrases(task, describe(task, task.rows), drivers).rows())
+    assert new == [
+        "active on the last day",
+        "active on 3 of their first 3 days",
+        "active 3 days in a row",
+        "first seen 2 days ago",
+        "minutes came to 1,850 in the last 14 days",
+    ]
+    assert once == ["last active 58 days ago", "first seen 58 days ago", "came only once", "minutes came to 617 in all"]
+    assert {"active on 4 of the last 28 days", "active on 8 days in all", "comes about every 8 days"} < set(regular)
 
 
 def test_a_short_horizon_follows_each_users_weekdays():
@@ -68,7 +106,7 @@ def test_a_short_horizon_follows_each_users_weekdays():
 def test_effects_add_up_to_the_trees_score(table):
     task = prepare(habitcast.read(table))
     fitted = Habit(**QUICK["habit"]).fit(task, 0)
-    logits = fitted.trees.predict(_matrix(_inputs(task, task.rows), fitted.names, {}), raw_score=True)
+    logits = fitted.trees.predict(_matrix(_inputs(task, task.rows, []), fitted.names, {}), raw_score=True)
     assert logits.std() > 1
     assert np.ptp(logits - fitted.explain(task).effects.sum_horizontal().to_numpy()) < 1e-3
 
