@@ -124,16 +124,15 @@ def test_a_notification_counts_only_after_its_time_stamp():
     assert dict(notified.rank(later))["b"] > dict(plain.rank(later))["b"]
 
 
-def test_only_the_built_in_weights_learn_unless_told(tmp_path):
+def test_only_the_built_in_weights_learn_unless_told(trained, tmp_path):
     log = typed(u="a b c a c " * 20)
-    model = apps.train(lifelike(), settings={"epochs": 1})
-    model.save(tmp_path)
+    trained.save(tmp_path)
 
     def answer(*model, **keywords):
         return replay(log, Ranker(*model, **keywords)).rank(LATER)
 
     assert answer() == answer(learn=True) != answer(learn=False)
-    assert answer(model) == answer(tmp_path, learn=False) != answer(model, learn=True)
+    assert answer(trained) == answer(tmp_path, learn=False) != answer(trained, learn=True)
 
 
 def test_a_row_keeps_its_places_until_an_app_must_go():

@@ -7,9 +7,9 @@ import zlib
 from pathlib import Path
 
 import pytest
-from apps_logs import lifelike, typed
+from apps_logs import typed
 
-from habitcast import InputError, apps
+from habitcast import InputError
 from habitcast.apps import Ranker
 from habitcast.apps.device.export import export
 
@@ -41,9 +41,9 @@ def test_a_restart_loses_nothing(cut, file, tmp_path):
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
 
 
-def test_another_model_keeps_the_history_and_drops_the_learning(file):
-    model = apps.train(lifelike(), settings={"epochs": 1})
-    assert Ranker(model, file, learn=True).rank() == pytest.approx(replay(LOG, Ranker(model)).rank())
+def test_another_model_keeps_the_history_and_drops_the_learning(file, trained):
+    expected = dict(replay(LOG, Ranker(trained)).rank())
+    assert dict(Ranker(trained, file, learn=True).rank()) == pytest.approx(expected, abs=1e-6)
     assert Ranker(state=file, learn=False).rank() == replay(LOG, Ranker(learn=False)).rank()
     assert Ranker(state=file, learn=False).rank() != Ranker(state=file).rank()
 

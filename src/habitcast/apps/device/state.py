@@ -46,7 +46,7 @@ class Device:
     #: clock to move, since a launch with the same time stamp may be what caused them.
     held: set[int] = field(default_factory=set)
     held_last: int = NONE
-    #: The row of suggestions that was given last.
+    #: The row of suggestions that was given last. A forgotten app leaves an empty place, so that no other moves.
     row: list[str] = field(default_factory=list)
     #: The state of the Android cleaner, and the raw events that it has had.
     android: dict[str, str | None] = field(default_factory=lambda: {"front": None, "screen": None})
@@ -124,7 +124,7 @@ class Device:
 
     def forget(self, app: str) -> None:
         """Remove every trace of the app, and close the gap among the slots."""
-        self.row = [name for name in self.row if name != app]
+        self.row = ["" if name == app else name for name in self.row]
         if self.android["front"] == app:
             self.android = {**self.android, "front": None}
         if (slot := self.slots.pop(app, None)) is None:
