@@ -8,7 +8,7 @@ import click
 import habitcast
 from habitcast.cli import options
 from habitcast.cli.printing import show_table
-from habitcast.cli.retention import _quiet_days as quiet_days
+from habitcast.cli.retention import quiet_days_option as quiet_days
 
 _SHOWN_USERS = 3
 
