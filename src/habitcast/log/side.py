@@ -3,6 +3,8 @@
 import datetime as dt
 from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
+from functools import reduce
+from operator import or_
 
 import polars as pl
 
@@ -50,17 +52,20 @@ def read_profile(source: Source, log: EventLog, typed: bool = True) -> pl.DataFr
     If `typed`, numeric columns are Float64 and the rest are text. Otherwise they stay as the table has them.
     """
     names = _id_column(log)
-    profile = _gather(
-        source, lambda table: profile_of(table, names) if typed else _with_user(table, names).drop_nulls("user"), names
-    )
-    return profile.with_columns(_matched(profile["user"], log)).unique("user", keep="last", maintain_order=True)
+    profile = _gather(source, lambda table: (profile_of if typed else _with_user)(table, names), names)
+    return _last_of_each(profile.with_columns(_matched(profile["user"], log)))
 
 
 def profile_of(table: Table, id_names: Sequence[str] = ()) -> pl.DataFrame:
     """`read_profile` for one table, such as one that came with the log."""
-    frame = _with_user(table, id_names).drop_nulls("user").unique("user", keep="last", maintain_order=True)
+    frame = _last_of_each(_with_user(table, id_names))
     facts = [_fact(values, table) for values in frame.get_columns()[1:] if not values.dtype.is_nested()]
     return pl.DataFrame([frame["user"], *facts])
+
+
+def _last_of_each(profile: pl.DataFrame) -> pl.DataFrame:
+    last = profile["user"].is_last_distinct() & profile["user"].is_not_null()
+    return profile if last.all() else profile.filter(last)
 
 
 def _gather(source: object, read: Callable[[Table], pl.DataFrame], expected: Collection[str] = ()) -> pl.DataFrame:
@@ -78,15 +83,23 @@ def _gather(source: object, read: Callable[[Table], pl.DataFrame], expected: Col
 
 def _whole(table: Table) -> pl.DataFrame:
     frame = table.scan(table.columns).collect()
-    text = [name for name, dtype in frame.schema.items() if dtype == pl.String]
-    frame = frame.with_columns(cells.tidy(pl.col(name), table.separator is not None) for name in text)
-    frame = frame.filter(pl.any_horizontal(pl.all().is_not_null()))
+    frame = pl.DataFrame([_tidied(values, table) for values in frame])
+    filled = reduce(or_, (values.is_not_null() for values in frame))
+    frame = frame if filled.all() else frame.filter(filled)
     if MALFORMED in frame.columns and (broken := frame[MALFORMED].is_not_null()).any():
         raise InputError(
             f"Row {broken.arg_max() + 1:,} of {table.name} is cut short or has more cells than the header. "  # type: ignore[operator]
             "Mend it, and put cells that hold the separator in quotes."
         )
-    return frame.select(pl.col(name) for name in table.columns if name.strip())
+    return pl.DataFrame([frame[name] for name in table.columns if name.strip()])
+
+
+def _tidied(values: pl.Series, table: Table) -> pl.Series:
+    """One column at a time, and with no pattern unless it is needed: each costs memory, however few the rows."""
+    if values.dtype != pl.String:
+        return values
+    escaped = table.separator is not None and values.str.starts_with("'").any()
+    return values.to_frame("text").select(cells.tidy(pl.col("text"), escaped)).to_series().rename(values.name)
 
 
 def _id_column(log: EventLog) -> list[str]:
@@ -151,6 +164,9 @@ def _fact(values: pl.Series, table: Table) -> pl.Series:
         return values.cast(pl.String)
     if not (values.dtype.is_numeric() or isinstance(values.dtype, pl.Duration)):
         values = values.cast(pl.String)
+    # Words stay words, "yes" and "no" among them.
+    if values.dtype == pl.String and not values.str.contains(r"(?i)\d|true|false").any() and values.count():
+        return values
     pieces = values.to_frame("piece").with_row_index()
     if values.dtype == pl.String and values.str.contains(";", literal=True).any():
         pieces = pieces.with_columns(pl.col("piece").str.split(";")).explode("piece")
