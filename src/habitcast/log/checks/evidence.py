@@ -17,7 +17,7 @@ from habitcast.log.values.cells import recode
 from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
 
 #: The sample has about so many rows, unless it takes more to have so many users with so many rows each.
-SAMPLE_ROWS, _SAMPLE_USERS, _ROWS_A_USER = 100_000, 100, 2_000
+SAMPLE_ROWS, SAMPLE_USERS, _ROWS_A_USER = 100_000, 100, 2_000
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def sample_of(log: PartitionedLog, users: int, always: Callable[[pl.Series], pl.
     """The latest rows of some users, who are the same however the log is partitioned. `always` picks further ids."""
     if log.rows <= SAMPLE_ROWS:
         return log.whole()
-    share, most = max(SAMPLE_ROWS / log.rows, _SAMPLE_USERS / users), max(_ROWS_A_USER, SAMPLE_ROWS // users)
+    share, most = max(SAMPLE_ROWS / log.rows, SAMPLE_USERS / users), max(_ROWS_A_USER, SAMPLE_ROWS // users)
 
     def some(part: EventLog) -> EventLog:
         chosen = pl.Series(np.flatnonzero(drawn(part.users, share, 0) | always(part.users).to_numpy()))

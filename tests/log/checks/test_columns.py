@@ -1,0 +1,77 @@
+"""Columns that do not mean what their names suggest."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from habitcast import InputError, read
+
+
+@pytest.mark.parametrize("order", [["time"], ["msno", "time"]])
+@pytest.mark.parametrize("ids", [pl.col("user"), pl.col("user").str.slice(1).cast(pl.Int32)])
+def test_an_unknown_user_column_is_asked_about(visits, order, ids):
+    table = visits.select("time", msno=ids).sort(order)
+    with pytest.raises(InputError, match=r"--user 'msno'.*--user ''"):
+        read(table)
+    assert len(read(table, user="msno").users) == 60
+    alone = read(table, user="")
+    assert len(alone.users) == len(read(table, like=alone.reading).users) == 1
+
+
+def test_a_single_customer_does_not_hide_the_users(visits):
+    with pytest.raises(InputError, match=r"'client_id'.*has one id.*--user 'msno'"):
+        read(visits.rename({"user": "msno"}).with_columns(client_id=pl.lit("acme")))
+
+
+def test_one_persons_other_columns_are_no_users(launches, caplog):
+    row = pl.int_range(pl.len())
+    table = launches.drop("user").with_columns(
+        label=pl.col("app").str.to_uppercase(),
+        visit=row // 5,
+        dwell=pl.Series(np.random.default_rng(0).integers(1, 60, launches.height)),
+        locked=row % 3 == 0,
+        ended=pl.col("time") + pl.duration(seconds=9),
+    )
+    assert len(read(table).users) == 1
+    assert "taken as one person's" in caplog.text
+
+
+def test_a_sign_up_date_is_not_taken_for_the_time(visits):
+    table = visits.select("user", created_at=pl.min("time").over("user"), seen=pl.col("time"))
+    with pytest.raises(InputError, match=r"--time 'seen'.*--time 'created_at'"):
+        read(table)
+    assert read(table, time="seen").events["time"].n_unique() == visits["time"].n_unique()
+    assert read(table, like=read(table, time="created_at").reading).events["time"].n_unique() == 60
+    swapped = table.rename({"created_at": "joined", "seen": "created_at"})
+    assert read(swapped).checks["time column"] == "fine"
+
+
+@pytest.fixture
+def grid(visits):
+    """A row for each user and day since they joined, with whether they `came`."""
+    days = visits.select("user", date=pl.col("time").dt.date(), came=True)
+    every = days.group_by("user").agg(date=pl.date_range(pl.min("date"), days["date"].max())).explode("date")
+    return every.join(days, on=["user", "date"], how="left").fill_null(False).sort("date", "user")
+
+
+@pytest.mark.parametrize(
+    ("name", "active", "idle"),
+    [("sessions", 3, 0), ("sessions", 3, None), ("active", "yes", "no"), ("logins", 2, 0), ("played", "Y", "N")],
+)
+def test_idle_rows_of_a_daily_table_are_asked_about(grid, visits, name, active, idle):
+    table = grid.select("user", "date", pl.when("came").then(pl.lit(active)).otherwise(pl.lit(idle)).alias(name))
+    known = name in ("sessions", "active")
+    with pytest.raises(InputError, match=("" if known else f"--amount '{name}' ") + "--zero-amounts 'inactive'"):
+        read(table)
+    answered = read(table, amount=name, zero_amounts="inactive")
+    assert answered.events.height == read(table, like=answered.reading).events.height == visits.height
+    assert read(table, zero_amounts="active").events.height == grid.height
+
+
+def test_zeros_in_a_table_of_active_days_are_fine(grid, visits):
+    now_and_then = pl.int_range(pl.len()) % 3
+    days = grid.filter("came").drop("came")
+    for table in (days.with_columns(amount=now_and_then), days.with_columns(orders=now_and_then)):
+        assert read(table).events.height == visits.height
+    # A fact about the user is no measure of the day.
+    assert read(grid.select("user", "date", paying=pl.col("user") == "u1")).checks["idle rows"] == "fine"
