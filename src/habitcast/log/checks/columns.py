@@ -145,7 +145,8 @@ def _lists_every_day(rows: pl.DataFrame) -> bool:
     """Whether users have a row on each of the log's days between their first and their last."""
     days = rows.select("user", _DAY.rank("dense")).group_by("user")
     spans = days.agg(listed=_DAY.n_unique() - 1, span=_DAY.max() - _DAY.min())
-    return bool(spans["span"].sum() >= _LEAST_ROWS and spans["listed"].sum() >= _NEARLY_ALL * spans["span"].sum())
+    listed, span = spans.select(pl.sum("listed", "span")).row(0)
+    return bool(span >= _LEAST_ROWS and listed >= _NEARLY_ALL * span)
 
 
 def _measures(evidence: Evidence) -> list[tuple[float, str]]:

@@ -18,6 +18,7 @@ from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
 
 #: The sample has about so many rows, unless it takes more to have so many users with so many rows each.
 SAMPLE_ROWS, SAMPLE_USERS, _ROWS_A_USER = 100_000, 100, 2_000
+_SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,7 @@ class Evidence:
 
     def is_settled(self, role: str) -> bool:
         """Whether the user chose the role's column, now or for the model."""
-        return role in self.plan.options or self.like.get("columns", {}).get(role, 0) == self.column(role)
+        return role in self.plan.options or self.like.get("columns", {}).get(role) == (self.column(role) or "")
 
     def untrusted(self, names: Sequence[str] | pl.Series) -> list[str]:
         """Those of `names` that `--trust` does not vouch for."""
@@ -105,8 +106,8 @@ def sample_of(log: PartitionedLog, users: int, always: Callable[[pl.Series], pl.
     def some(part: EventLog) -> EventLog:
         chosen = pl.Series(np.flatnonzero(drawn(part.users, share, 0) | always(part.users).to_numpy()))
         user = part.events["user"].to_physical()
-        first, end = (user.search_sorted(chosen.cast(user.dtype), side) for side in ("left", "right"))
-        places = pl.int_ranges(np.maximum(first.cast(pl.Int64), end.cast(pl.Int64) - most), end, eager=True)
+        first, end = (user.search_sorted(chosen.cast(user.dtype), side=side).cast(pl.Int64) for side in _SIDES)
+        places = pl.int_ranges(first.zip_with(end - first <= most, end - most), end, eager=True)
         events = part.events.select(~pl.selectors.starts_with(KEPT))[places.explode()]
         return replace(part, events=events.with_columns(recode(events["user"])), kept=None)
 
