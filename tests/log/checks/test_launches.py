@@ -77,7 +77,7 @@ def test_an_unknown_home_screen_is_asked_about(launches):
 
 @pytest.mark.parametrize(("name", "start"), [("app_open", 0), ("App Opened", 100), ("brought_to_front", 150)])
 def test_a_launch_under_another_name(launches, name, start):
-    table = launches.with_columns(event=pl.when(ROW < start).then(pl.lit("launch")).otherwise(pl.lit(name)))
+    table = launches.with_columns(event=pl.when(start > ROW).then(pl.lit("launch")).otherwise(pl.lit(name)))
     log = read(table)
     assert log.events.equals(read(launches).events)
     assert read(table.tail(1), like=log.reading).has_apps

@@ -44,7 +44,7 @@ def test_a_model_lets_a_new_campaign_be_answered_for(visits):
 def test_a_reminder_after_each_last_visit_is_asked_about(visits):
     reminders = visits.group_by("user").agg(TIME.max() + pl.duration(days=5), event=pl.lit("nudge"))
     with pytest.raises(InputError, match="--not-activity 'nudge'"):
-        read(pl.concat([visits, reminders.filter(TIME < visits["time"].max())]))
+        read(pl.concat([visits, reminders.filter(visits["time"].max() > TIME)]))
 
 
 def test_what_people_do_themselves_is_left_alone(visits):
