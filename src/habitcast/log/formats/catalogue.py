@@ -15,6 +15,8 @@ from habitcast.log.values.columns import present, usual
 FORMATS = {format.name: format for format in (*phones.FORMATS, *analytics.FORMATS, phones.USAGE_EVENTS, PLAIN)}
 #: By format, the queries for well-known SQLite files.
 QUERIES = {name: format.query for name, format in FORMATS.items() if format.query}
+_MAIN_TABLES = "|".join(format.main_table for format in FORMATS.values() if format.main_table)
+_SIDE_TABLES = "|".join(format.side_tables for format in FORMATS.values() if format.side_tables)
 #: How many rows `Format.looks` sees.
 FIRST_ROWS = 200
 
@@ -76,18 +78,18 @@ def is_thin_shard(format: Format, table: Table) -> bool:
     return table.sparse and all(present(format.columns.get(role, ()), table.columns) for role in ("time", "event"))
 
 
-def is_side_table(format: Format, name: str, events: str = "") -> bool:
+def is_side_table(format: Format, name: str, events: str) -> bool:
     """Whether the vendor puts a file of this name beside events, or a folder of this name beside the file `events`."""
     path = Path(name)
-    own_folder = path.parent.absolute() != Path(events).parent.absolute()
-    return _matches(format.side_tables, path.name) or (own_folder and _matches(format.side_tables, path.parent.name))
+    if _matches(format.side_tables, path.parent.name) and path.parent.absolute() != Path(events).parent.absolute():
+        return True
+    return _matches(format.side_tables, path.name)
 
 
 def turn(name: str) -> int:
     """When a file is read: a format's main table first, and what may be a side table once the format is known."""
-    if any(_matches(format.main_table, Path(name).name) for format in FORMATS.values()):
-        return -1
-    return int(any(is_side_table(format, name) for format in FORMATS.values()))
+    parts = Path(name).parts[-2:]
+    return -1 if _matches(_MAIN_TABLES, parts[-1]) else int(any(_matches(_SIDE_TABLES, part) for part in parts))
 
 
 def _matches(pattern: str | None, name: str) -> bool:

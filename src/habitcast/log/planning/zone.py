@@ -11,7 +11,8 @@ from habitcast.log.values import spellings, times
 from habitcast.log.values.zones import known_zone, zone_at
 
 #: What some rows show of their zone. It is called `zone`, or at `time` it was `low` to `high` seconds ahead of UTC.
-_CLUES = pl.Schema({"time": times.TIME, "low": pl.Int64(), "high": pl.Int64(), "zone": pl.String()})
+_NO_CLUES = pl.DataFrame(schema={"time": times.TIME, "low": pl.Int64, "high": pl.Int64, "zone": pl.String})
+_ZONED = r":\d\d.*([+-]\d|Z$|[A-Z]{3})"
 _ROWS_A_BATCH, _ROWS = 1000, 20_000
 #: The share of rows that a zone must fit for the log to be in it.
 _MOST = 0.8
@@ -28,45 +29,49 @@ _COMMON = """
 def clues(batch: pl.DataFrame, columns: Roles, spelled: pl.Series, parsed: pl.DataFrame) -> pl.DataFrame:
     """What evenly spaced rows of a batch show. `spelled` and `parsed` are from `parse_times`."""
     step = batch.height // _ROWS_A_BATCH + 1
-    some, spelled = parsed.select("time", "kind").gather_every(step), spelled.gather_every(step)
-    own = {
-        role: batch[names[0]].gather_every(step)
-        for role in ("zone", "offset", "local_date")
-        for names in [columns.get(role)]
-        if names
-    }
-    if "zone" in own or getattr(spelled.dtype, "time_zone", "UTC") not in ("UTC", None):
-        names = (
-            own["zone"].cast(pl.String)
-            if "zone" in own
-            else pl.Series([getattr(spelled.dtype, "time_zone", "")] * len(some))
-        )
+
+    def some(role: str) -> pl.Series:
+        return batch[columns[role][0]].gather_every(step)
+
+    # Either reading of a date such as 03/04/2026 will do to tell one zone from many.
+    time = parsed["time"].gather_every(step)
+    if times.DAY_FIRST in parsed.columns:
+        time = parsed.gather_every(step).select(pl.coalesce("time", times.DAY_FIRST, times.MONTH_FIRST)).to_series()
+    found: dict[str, pl.Series | pl.Expr]
+    if columns.get("zone"):
+        names = some("zone").cast(pl.String)
         zones = {name: known_zone(name) for name in names.drop_nulls().unique()}
-        found = some.with_columns(zone=names.replace_strict(zones, default=None, return_dtype=pl.String))
-        found = found.drop_nulls("zone")
-    elif "local_date" in own:
-        midnight = (times.parse(own["local_date"])["time"] - some["time"]).dt.total_seconds()
-        found = some.with_columns(low=midnight, high=midnight + 86_399).drop_nulls()
-    elif (offset := _offsets(own.get("offset"), spelled, some)) is not None:
-        found = some.with_columns(low=offset, high=offset).drop_nulls()
+        found = {"zone": names.replace_strict(zones, default=None, return_dtype=pl.String)}
+    elif columns.get("local_date"):
+        midnight = (times.parse(some("local_date"))["time"] - time).dt.total_seconds()
+        found = {"low": midnight, "high": midnight + 86_399}
+    elif columns.get("offset"):
+        found = dict.fromkeys(
+            ("low", "high"), some("offset").cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
+        )
+    elif (stated := getattr(spelled.dtype, "time_zone", None)) and stated != "UTC":
+        found = {"zone": pl.lit(known_zone(stated), pl.String)}
+    elif spelled.dtype == pl.String and (text := spelled.gather_every(step)).str.contains(_ZONED).any():
+        found = dict.fromkeys(("low", "high"), _offsets(text))
     else:
-        return _CLUES.to_frame()
-    return pl.concat([_CLUES.to_frame(), found.drop("kind")], how="diagonal")
+        return _NO_CLUES
+    return pl.concat([_NO_CLUES, time.to_frame().with_columns(**found).drop_nulls()], how="diagonal")
 
 
-def _offsets(column: pl.Series | None, spelled: pl.Series, parsed: pl.DataFrame) -> pl.Series | None:
-    if column is not None:
-        return column.cast(pl.Float64, strict=False).cast(pl.Int64, strict=False)
-    if spelled.dtype != pl.String or not (parsed["kind"] == times.UTC).any() or not spelled.str.contains(":").any():
-        return None
-    part = spellings.tidy(spelled, None).str.extract_groups(spellings.OFFSET).struct
+def _offsets(text: pl.Series) -> pl.Series:
+    """The seconds east of UTC that each time states."""
+    if text.str.ends_with("Z").all():
+        return pl.zeros(len(text), pl.Int64, eager=True)
+    part = spellings.tidy(text, None).str.extract_groups(spellings.OFFSET).struct
     seconds = 3600 * part["hours"].cast(pl.Int64) + 60 * part["minutes"].cast(pl.Int64).fill_null(0)
     stated = seconds.zip_with(part["sign"] == "+", -seconds).fill_null(0)
-    return stated.set((parsed["kind"] != times.UTC).fill_null(True), None)
+    return stated.set(~text.str.contains(_ZONED).fill_null(False), None)
 
 
 def likeliest(found: pl.DataFrame) -> str | None:
     """The zone that most clues name or fit, if there is one."""
+    if found.is_empty():
+        return "UTC"
     if found["zone"].count():
         counts = found["zone"].drop_nulls().value_counts()
         return str(counts.sort("count", "zone", descending=[True, False])["zone"][0])

@@ -25,6 +25,7 @@ _SECOND, _DAY = 10**6, 86_400 * 10**6
 _SERIAL_1970, _SERIAL_1990, _SERIAL_2091 = 25_569, 32_874, 69_764
 #: Microseconds to 1970 from the epochs of Chrome and Windows, and of .NET.
 _SINCE_1601, _SINCE_YEAR_1 = 11_644_473_600 * _SECOND, 62_135_596_800 * _SECOND
+_YEAR_100 = 36_159 * _DAY - _SINCE_YEAR_1
 #: The values of `date_format` that say where a count of seconds starts.
 _UNIX, _APPLE = "unix", "apple"
 _APPLE_COLUMN = re.compile(r"Z\w*(DATE|TIME|STAMP)\w*|(?i:.*(apple|cocoa|core.?data|absolute).*)")
@@ -105,11 +106,15 @@ def _disagree(stamps: pl.Series, dates: pl.Series, date_format: str | None, zone
 
 def _from_apple(values: pl.Series, apps: Sequence[pl.Series], where: str) -> bool:
     """Whether seconds count from 2001. From 1970 they would be the 1990s, when there were logs but no apps."""
-    if not (values.dtype == pl.String or values.dtype.is_numeric()):
+    if not (values.dtype == pl.String or values.dtype.is_numeric()) or not (
+        apps or _APPLE_COLUMN.fullmatch(values.name)
+    ):
         return False
-    first = values.head(200).cast(pl.Float64, strict=False).drop_nulls()
+    first = values.head(200).cast(pl.Float64, strict=False)
+    if not first.count():
+        return False
     early = first.is_between(2e8, 1e9) | first.is_between(2e17, 1e18) & bool(_APPLE_COLUMN.fullmatch(values.name))
-    if 2 * early.sum() <= len(first):
+    if 2 * early.sum() <= first.count():
         return False
     if _APPLE_COLUMN.fullmatch(values.name):
         return True
@@ -120,7 +125,8 @@ def _from_apple(values: pl.Series, apps: Sequence[pl.Series], where: str) -> boo
 
 
 def _reading(time: pl.Series, kind: int) -> pl.DataFrame:
-    return time.cast(TIME, strict=False).to_frame("time").with_columns(kind=pl.lit(kind, pl.UInt8))
+    kinds = pl.Series("kind", [kind], pl.UInt8).new_from_index(0, len(time))
+    return pl.DataFrame([time.cast(TIME, strict=False).rename("time"), kinds])
 
 
 def _from_numbers(numbers: pl.Series) -> pl.DataFrame:
@@ -165,28 +171,34 @@ def _from_text(text: pl.Series, date_format: str | None, zone: str | None) -> pl
     """Try the first value's spelling on every row, which nearly always ends the work; then those of the rest."""
     if date_format:
         text, date_format = _for_polars(text, date_format, zone)
+
+    def spelling_of_first(values: pl.Series) -> str:
+        return date_format or spellings.exact(next(filter(None, values.head(100)), "")) or "%F"
+
+    tried = [spelling_of_first(text)]
+    parsed = _apply(text, tried[0], date_format)
+    if parsed["time"].null_count() == text.null_count() and DAY_FIRST not in parsed.columns:
+        return parsed
     pending, pieces = text.to_frame("text").with_row_index(), []
 
-    def attempt(spelling: str) -> None:
+    def keep(parsed: pl.DataFrame) -> None:
         nonlocal pending
-        parsed = _apply(pending["text"], spelling, date_format).with_columns(pending["index"])
         unread = ~is_read(parsed) & pending["text"].is_not_null()
-        pieces.append(parsed.filter(~unread) if unread.any() else parsed)
+        pieces.append(parsed.with_columns(pending["index"]).filter(~unread))
         pending = pending.filter(unread)
 
-    tried: list[str] = []
-    while len(tried) < _QUICK_TRIES and (pending.height or not tried):
-        first = next(iter(pending["text"].head(100).drop_nulls()), "")
-        if (spelling := date_format or spellings.exact(first) or "%F") in tried:
-            break
+    keep(parsed)
+    while (
+        pending.height and len(tried) < _QUICK_TRIES and (spelling := spelling_of_first(pending["text"])) not in tried
+    ):
         tried.append(spelling)
-        attempt(spelling)
+        keep(_apply(pending["text"], spelling, date_format))
     if pending.height:
         pending = pending.with_columns(spellings.tidy(pending["text"], zone))
         for spelling in [tried[0], *spellings.commonest(pending["text"])]:
-            attempt(spelling)
+            keep(_apply(pending["text"], spelling, date_format))
     if len(pieces) == 1:
-        return pieces[0].drop("index")
+        return parsed
     return _unswap(text, pl.concat([*pieces, pending.select("index")], how="diagonal").sort("index").drop("index"))
 
 
@@ -253,9 +265,10 @@ def _strptime(text: pl.Series, format: str) -> pl.DataFrame:
     except pl.exceptions.PolarsError as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"Cannot use the date format {format!r} ({cause}). Write it like '%d/%m/%Y %H:%M'.") from None
-    time = time.dt.replace_time_zone(None).rename("time")
+    time = time.to_physical().cast(TIME)
     if offset:
         time -= dt.timedelta(seconds=offset_of(offset[1]) or 0)
     # %Y takes a two-digit year for one in antiquity; such values must wait for their own spelling.
-    year = pl.col("time")
-    return _reading(time.to_frame().select(pl.when(year >= dt.datetime(100, 1, 1)).then(year)).to_series(), kind)
+    if isinstance(earliest := time.to_physical().min(), int) and earliest < _YEAR_100:
+        time = time.set((time.to_physical() < _YEAR_100).fill_null(False), None)
+    return _reading(time, kind)

@@ -37,8 +37,10 @@ def header(rows: Sequence[Row], expected: Collection[str]) -> tuple[tuple[int, i
 
 def first_data_row(rows: Sequence[Row], likeliest: int) -> int | None:
     """Where the data starts, if even the `likeliest` header is data: it has a time just where the next row has one."""
-    times = [{place for place, cell in enumerate(row) if cell and _TIME.fullmatch(cell.strip())} for row in rows]
     cells = [cell.strip() for cell in rows[likeliest] if cell]
+    if not re.search(r"\d", "".join(cells)):
+        return None
+    times = [{place for place, cell in enumerate(row) if cell and _TIME.fullmatch(cell.strip())} for row in rows]
     own, later = times[likeliest], [places for places in times[likeliest + 1 :] if places]
     if own and (own & later[0] if later else len(rows) == likeliest + 1):
         return next(index for index, places in enumerate(times) if places & own)

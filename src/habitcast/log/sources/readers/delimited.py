@@ -29,7 +29,7 @@ def tables(file: File, start: str, expected: Collection[str]) -> Iterator[Table]
     """The table in a text file that begins with `start`, under the separator that gives the likeliest header."""
     file.check_lines()
     with explained(file.name, csv.Error):
-        tops = {separator: _top(start, separator) for separator in ",;\t|"}
+        tops = {separator: _top(start, separator) for separator in ",;\t|" if separator in "," + start}
     scores = {separator: choosing.header([row for row, _ in top], expected)[0] for separator, top in tops.items()}
     separator = max(scores, key=lambda separator: scores[separator])
     if scores[separator][1] == 1 and (spaced := _spaced(file, start, expected, scores[separator])):
