@@ -39,7 +39,7 @@ def campaign(rng: np.random.Generator, top: int, effect: float) -> tuple[pl.Data
 
 
 def main(runs: int) -> None:
-    rng, rows = np.random.default_rng(1), []
+    rng, rows = np.random.default_rng(0), []
     for top in (25, 250, 2500):
         for effect in (0, 0.15):
             held, truths = [], []

@@ -43,10 +43,17 @@ def test_the_forecast_tightens_the_interval_and_repeats_of_a_user_do_not():
 
     def width(rows):
         effect = Lift.of(rows).active_days
-        return effect.high - effect.low
+        return min(effect.high - effect.difference, effect.difference - effect.low)
 
     assert width(table) < 0.8 * width(table.with_columns(churn_probability=0.5, expected_days=1.0))
     assert width(pl.concat([table, table.with_columns(pl.col("day") + 1)])) == pytest.approx(width(table), rel=0.01)
+
+
+def test_repeats_leave_room_for_a_larger_lift_but_make_none_significant():
+    once = trial(np.random.default_rng(1), users=2000, effect=0.5)[0].filter(day=0)
+    single, twice = (Lift.of(rows).returned for rows in (once, pl.concat([once, once.with_columns(pl.col("day") + 1)])))
+    assert twice.low == pytest.approx(single.low, abs=1e-3)
+    assert twice.high == pytest.approx(single.high + 0.15 * single.difference, abs=1e-3)
 
 
 def test_a_holdout_that_grows_in_a_busier_month_shows_no_lift():

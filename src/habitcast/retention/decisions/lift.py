@@ -19,9 +19,9 @@ _FEWEST_USERS = 30
 _LIFTS = (0.05, 0.02)
 #: What was known before the draw, and so cannot bias the difference, but explains some of the outcome.
 _KNOWN = ("churn_probability", "expected_days")
-#: A visit that contact brought about flatters the user's later forecasts, so those chosen again are not quite like
-#: their holdout. That bends their lift by about this share of itself: the weight of one past week in a forecast.
-_FEEDBACK = 0.15
+#: A visit that contact brought about flatters the user's later forecasts, so those chosen again are weaker users
+#: than their holdout. That can hide up to about this share of their lift: the weight of a recent week in a forecast.
+_FEEDBACK = 0.3
 
 
 @dataclass(frozen=True)
@@ -134,9 +134,10 @@ def _effect(table: pl.DataFrame, outcome: pl.Expr) -> tuple[Effect, float | None
     difference = float(contacted @ result / information)
     errors = (result - difference * contacted) * math.sqrt(table.height / free)
     variance = _variance(table["user"], contacted / information, errors, contacted**2 / information)
-    repeats = 1 - table["user"].n_unique() / table.height
-    reach = _student(fewest - 1) * math.sqrt(variance + (_FEEDBACK * repeats * difference) ** 2)
-    return Effect(means[0], means[1], difference, difference - reach, difference + reach), variance
+    reach = _student(fewest - 1) * math.sqrt(variance)
+    hidden = _FEEDBACK * (1 - table["user"].n_unique() / table.height) * difference
+    low, high = difference - reach + min(hidden, 0), difference + reach + max(hidden, 0)
+    return Effect(means[0], means[1], difference, low, high), variance
 
 
 def _variance(users: pl.Series, weights: Array, errors: Array, leverage: Array) -> float:

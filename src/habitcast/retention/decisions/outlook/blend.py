@@ -13,6 +13,8 @@ from habitcast.retention.decisions.outlook.smoothing import WEEK, filtered, leve
 _SHARPNESS, _TELLING_DAYS = 4, 28
 #: An error's weight halves after so many days.
 _ERROR_HALF_LIFE = 56
+#: The flows get their full say after so many days. Before that, they take old users who turn up for growth.
+_FLOW_DAYS = 21
 
 
 class Blend(NamedTuple):
@@ -30,6 +32,8 @@ def blend(flows: Flows, usual: Array, ahead: int) -> Blend:
     away = flows.away[-len(usual) :]
     counts = np.where(usual, away[:, 0], np.nan)
     arrivals = np.where(usual, flows.newcomers[-len(usual) :], np.nan)
+    # On a log's first day everyone looks new.
+    arrivals[0] = np.nan
     shapes, newcomers = weekday_shapes(counts), filtered(arrivals, ahead)
     rates = flows.rates(shapes[:, WEEK - 1] * usual)
     views = np.stack(
@@ -41,11 +45,12 @@ def blend(flows: Flows, usual: Array, ahead: int) -> Blend:
 
 
 def _weights(views: Array, counts: Array) -> Array:
-    """[views, origins], from the errors that were known on each origin."""
+    """[views, origins], from the errors that were known on each origin. The last view is the flows."""
     errors = np.nan_to_num(np.abs(views[:, :, :JUDGED_DAYS] - outcomes(counts, JUDGED_DAYS)))
     days = np.arange(len(counts))
     due = (days[FIRST_ORIGIN:, None] + np.arange(1, JUDGED_DAYS + 1)).ravel()
     by_day = np.array([np.bincount(due, view[FIRST_ORIGIN:].ravel(), len(days))[: len(days)] for view in errors])
     recent = by_day @ np.triu(0.5 ** (np.abs(days - days[:, None]) / _ERROR_HALF_LIFE)) + 1e-6
     weights = (recent / recent.min(axis=0)) ** (-_SHARPNESS * days / (days + _TELLING_DAYS))
+    weights[-1] *= np.minimum(days / _FLOW_DAYS, 1) ** 2
     return np.asarray(weights / weights.sum(axis=0))

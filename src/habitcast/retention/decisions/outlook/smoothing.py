@@ -31,8 +31,10 @@ def filtered(counts: Array, ahead: int) -> Array:
     """The forecasts of a bank of Kalman filters, each weighed by how well it has lately foretold the next day."""
     step, drift, doubt = _filters()
     values, filters = np.log1p(counts), len(step)
-    state, noise, fit, seen = np.zeros((filters, _SIZE)), np.full(filters, 0.003), np.zeros(filters), 1.0
-    state[:, _LEVEL] = values[np.isfinite(values).argmax()]
+    state, noise, seen = np.zeros((filters, _SIZE)), np.full(filters, 0.003), 1.0
+    state[:, _LEVEL] = np.nan_to_num(values[np.isfinite(values).argmax()])
+    # Large weekday effects can explain any first week, a launch's growth too, so they must earn their weight.
+    fit = -2 * np.log(doubt[:, _WEEKDAYS.start, _WEEKDAYS.start])
     lead = np.arange(1, ahead + 1)
     climb = np.cumsum(step[:, _TREND, _TREND, None] ** (lead - 1), axis=1)
     paths = np.zeros((len(values), ahead))
@@ -61,6 +63,9 @@ def weekday_shapes(counts: Array) -> Array:
     """[origins, WEEK]: each of the next 7 days against its week's mean, as the median of the last whole weeks."""
     weeks = _recent(counts, _SHAPE_WEEKS * WEEK).reshape(len(counts), _SHAPE_WEEKS, WEEK)
     means = weeks.mean(axis=2, keepdims=True)
+    # Growth within a week is no weekday's doing. It is judged from the weeks on either side.
+    growth = np.pad(np.nan_to_num(np.diff(np.log1p(means), axis=1)), ((0, 0), (1, 1), (0, 0)), "edge")
+    weeks = weeks * np.exp(((growth[:, 1:] + growth[:, :-1]) / 2).clip(-0.5, 0.5) * (3 - np.arange(WEEK)) / WEEK)
     ratios = np.divide(weeks, means, out=np.full(weeks.shape, np.nan), where=means > 0)
     # Until there is a whole week, all days are alike.
     ratios[np.isnan(ratios).all(axis=(1, 2))] = 1
@@ -74,7 +79,9 @@ def levelled(counts: Array, shapes: Array, ahead: int) -> Array:
     """The recent level times the weekday's shape. The highest and lowest quarters of days count as the quartiles."""
     shape = np.tile(shapes, _LEVEL_DAYS // WEEK)
     levels = _recent(counts, _LEVEL_DAYS) / shape
-    weights = shape * 0.5 ** (np.arange(_LEVEL_DAYS)[::-1] / _LEVEL_HALF_LIFE) * np.isfinite(levels) + 1e-12
+    # A young log's level is still on the move.
+    half_life = np.minimum(_LEVEL_HALF_LIFE, np.arange(1, len(counts) + 1) / 5)[:, None]
+    weights = shape * 0.5 ** (np.arange(_LEVEL_DAYS)[::-1] / half_life) * np.isfinite(levels) + 1e-100
     levels = np.nan_to_num(levels)
     low, high = np.quantile(levels, [0.25, 0.75], axis=1, weights=weights, method="inverted_cdf", keepdims=True)
     level = np.average(levels.clip(low, high), axis=1, weights=weights, keepdims=True)
