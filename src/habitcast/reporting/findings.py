@@ -14,6 +14,7 @@ from habitcast.reporting.parts.newcomers import Newcomers
 from habitcast.reporting.parts.next_app import METHOD, NextApp
 from habitcast.reporting.parts.risk import Risk
 from habitcast.reporting.wording import amount, counted, day, method, number, numbers, percent, percents, signed, span
+from habitcast.retention.data.task import Facts
 from habitcast.retention.methods import METHODS
 
 if TYPE_CHECKING:
@@ -43,8 +44,8 @@ def findings(report: "Report") -> Iterator[Finding]:
     if report.audience:
         yield from _dip(report.audience)
         yield from _coming(report.outlook, report.audience) if report.outlook else _lately(report.audience)
-    if report.retention:
-        yield from _expected(report.retention)
+    if report.retention and report.audience:
+        yield from _expected(report.retention, report.audience.facts)
         yield from _targeting(report.retention)
     if report.newcomers and report.audience:
         yield from _staying(report.newcomers, report.audience.facts.rhythm)
@@ -92,7 +93,7 @@ def _lately(audience: Audience) -> Iterator[Finding]:
         return
     week, before = audience.daily.tail(WEEK), audience.daily.head(-WEEK).tail(WEEK)
     mean = week[audience.measure].to_numpy().mean()
-    label = "active users a day" if audience.measure == "users" else "actions a day"
+    label = f"{'active user' if audience.measure == 'users' else 'action'}{'s' * (amount(mean) != '1')} a day"
     if before.height < WEEK or week["quiet"].any() or before["quiet"].any():
         trend = ""
     elif not (earlier := before[audience.measure].to_numpy().mean()):
@@ -101,24 +102,32 @@ def _lately(audience: Audience) -> Iterator[Finding]:
         trend = f", {abs(change):.0%} {'more' if change > 0 else 'fewer'} than the week before"
     else:
         trend = ", level with the week before"
-    period = "week" if week.height == WEEK else span(week.height)
-    text = f"The {period} to {day(week['day'][-1])} had {amount(mean)} {label}{trend}."
+    period = f"week to {day(week['day'][-1])}" if week.height == WEEK else f"log's {span(week.height)}"
+    text = f"The {period} had {amount(mean)} {label}{trend}."
     yield Finding(amount(mean), label, text)
 
 
-def _expected(risk: Risk) -> Iterator[Finding]:
-    horizon, days = risk.evaluation.horizon, risk.forecasts["as_of"].unique()
-    recent = risk.forecasts.filter(pl.col("days_since_active") < max(horizon, HORIZON), ~pl.col("uninstalled"))
+def _expected(risk: Risk, facts: Facts) -> Iterator[Finding]:
+    lately, days = max(facts.horizon, HORIZON), risk.forecasts["as_of"].unique()
+    came = (pl.col("days_since_active") < lately) & ~pl.col("uninstalled")
+    recent, before = risk.forecasts.filter(came), risk.evaluation.cases.filter(came)["actual"].to_numpy()
     if recent.height < _FEW_USERS:
         return
     away, start = float(recent["churn_probability"].sum()), day(days[0]) if len(days) == 1 else "their as-of day"
-    stake = float(recent["days_at_risk"].sum()) / float(recent["usual_days"].sum())
+    share, usual = percents([away / recent.height, (before == 0).mean() if len(before) else None], most=1)
+    stake = (
+        f"{percent(float(recent['days_at_risk'].sum()) / float(recent['usual_days'].sum()))} of their usual activity"
+    )
+    # A column that is only called "amount" may be a score or a duration, whose sum says nothing.
+    if facts.amounts and facts.amount_name.lower() != "amount":
+        stake += f" and {amount(float(recent['amount_at_risk'].sum()))} in {wording.quoted(facts.amount_name)}"
     yield Finding(
         number(away),
         "likely to stay away",
-        f"Of the {counted(recent.height, 'user')} active in the last {span(max(horizon, HORIZON))}, about "
-        f"{number(away)} ({percent(away / recent.height)}) can be expected not to come back in the {span(horizon)} "
-        f"after {start}. They account for {percent(stake)} of those users' usual activity.",
+        f"Of the {counted(recent.height, 'user')} active in the last {span(min(lately, facts.days))}, about "
+        f"{number(away)} ({share}) can be expected not to come back {'on' if facts.horizon == 1 else 'in'} the "
+        f"{span(facts.horizon)} after {start}. That puts {stake} at risk."
+        + (f" In earlier periods, {usual} stayed away." if len(before) else ""),
     )
 
 
@@ -145,7 +154,7 @@ def _staying(newcomers: Newcomers, rhythm: int) -> Iterator[Finding]:
     said = [f"{share} {word} day {days}" for share, days in zip(shares, rows["day"], strict=True)]
     text = f"Of the latest newcomers, {wording.listed([said[0].replace(' ', ' came back ', 1), *said[1:]])}."
     shown = min(1, rows.height - 1)
-    yield Finding(shares[shown], f"of newcomers back {word} day {rows['day'][shown]}", text)
+    yield Finding(shares[shown], f"newcomers back {word} day {rows['day'][shown]}", text)
 
 
 def _sign(newcomers: Newcomers) -> Iterator[Finding]:
@@ -169,12 +178,12 @@ def _backtest(risk: Risk) -> Finding:
         rule, best = ranking.remove(method=METHODS.default)["method", "churn_auc"].row(0)
         own, other = percents([ranking.filter(method=METHODS.default)["churn_auc"].item(), best])
         off = evaluation.totals.filter(method=METHODS.default)["error"].drop_nulls().to_list()
-        totals = f" Its total of active days was off by at most {percent(max(map(abs, off)))}." if off else ""
+        totals = f" Its total of active days was off by up to {percent(max(map(abs, off)))}." if off else ""
         text = (
             f"{opening} ranked a leaver as riskier than a stayer {own} of the time, and the best simple rule "
             f"({method(rule, evaluation.horizon).lower()}) {other}.{totals}{rough}"
         )
-        return Finding(own, "of leavers ranked right", text)
+        return Finding(own, "leavers ranked right", text)
 
     lead, errors = evaluation.leads.row(0, named=True), dict(evaluation.scores["method", "mae"].rows())
     if lead["low"] > 0:

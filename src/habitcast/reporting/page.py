@@ -53,7 +53,7 @@ def report(
         Everything on the page, as tables. It prints as the findings.
 
     >>> print(report({"user": ["ann"] * 14, "time": list(range(1, 15))}))
-    The week to day 14 had 1 actions a day, level with the week before.
+    The week to day 14 had 1 action a day, level with the week before.
     """
     if out is not None:
         if Path(out).suffix != ".html" or located(out).is_dir():
@@ -76,6 +76,7 @@ def write_page(numbers: Report, out: PathLike) -> None:
         lstrip_blocks=True,
     )
     templates.filters |= {name: getattr(wording, name) for name in _FILTERS}
+    templates.filters["formatted"] = lambda value, pattern: pattern.format(value)
     templates.globals |= {"charts": charts, "app_charts": app_charts, "retention_charts": retention_charts}
     templates.globals |= {"partial": partial, "picture": _picture, "wording": wording}
     page = templates.get_template("page.html").render(report=numbers, RETENTION=METHODS.default, APPS=METHOD)

@@ -12,7 +12,7 @@ _METHODS = {
     "habit": "habitcast",
     "last-week": "Same as last week",
     "four-weeks": "Average of four weeks",
-    "lookup": "As similar users did",
+    "lookup": "A table of similar users",
     "personal": "habitcast",
     "mfu": "Most used",
     "mru": "Last used",
@@ -150,12 +150,12 @@ def sign(row: Mapping[str, Any]) -> str:
     """What the users of a row of `retention.early_signs` did.
 
     >>> sign({"kind": "event", "name": "invite", "at_least": 3})
-    'had the event invite at least 3 times'
+    'had the event "invite" at least 3 times'
     """
     count, name = row["at_least"], quoted(row["name"] or "")
     return {
-        "event": f"had the event {name}" + {1: "", 2: " at least twice"}.get(count, f" at least {count:,} times"),
+        "event": f'had the event "{name}"' + {1: "", 2: " at least twice"}.get(count, f" at least {count:,} times"),
         "active days": f"came on {count} days or more",
         "actions": f"had {count:,} events or more in all",
-        "amount": f"reached {count:,} or more in {name}",
+        "amount": f"had a total {name} of {count:,} or more",
     }[row["kind"]]
