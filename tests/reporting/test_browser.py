@@ -8,7 +8,7 @@ from playwright.sync_api import sync_playwright
 
 pytestmark = pytest.mark.external
 
-CHARTS = 6
+CHARTS = 8
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +32,12 @@ def test_the_page_draws_offline_and_names_stay_text(browser, marked_up, width):
     assert page.locator("img").count() == CHARTS
     for chart in page.locator("img").all():
         pixels = matplotlib.image.imread(io.BytesIO(chart.screenshot()))[..., :3] * 255
-        assert (np.abs(pixels - [15, 118, 110]).max(-1) < 8).sum() > 50, chart.get_attribute("alt")
+        assert (np.ptp(pixels, axis=-1) > 80).sum() > 50, chart.get_attribute("alt")
     assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.evaluate("[...document.querySelectorAll('.scroll')].every(box => box.scrollWidth <= box.clientWidth)")
 
-    assert page.locator("script, [onerror], dd b").count() == 0
+    assert page.locator("script, [onerror], dd b, #findings i").count() == 0
     assert page.title().startswith("a&amp;b.csv")
-    for names in (".people tbody th", ".launches tbody th", ".guess"):
+    for names in (".people tbody th", ".launches tbody th", ".guess", "#findings p", "#changed tbody th"):
         assert markup[:40] in page.locator(names).first.inner_text()
     assert "<b>on</b>" in page.locator("dl").inner_text()

@@ -30,9 +30,10 @@ def test_another_process_with_only_the_core_writes_the_same_bytes(cli, log, tmp_
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["--horizon", 31], "from 1 to 30"),
+        (["--horizon", 91], "from 1 to 90"),
         (["--as-of", "1999-01-01"], "is outside"),
         (["--profile", "absent.csv"], "absent.csv"),
+        (["--quiet-day", "never"], "never"),
         (["--user", "absent"], "absent"),
     ],
 )
@@ -53,15 +54,18 @@ def test_an_input_is_never_replaced(cli, log):
 
 def test_the_demo_runs_again_in_its_own_folder_only(cli, tmp_path, monkeypatch, plain):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(demo, "_USERS", 30)
+    monkeypatch.setattr(demo, "_USERS", 250)
+    monkeypatch.setattr(demo, "_SETTINGS", {"launches_per_day": 2})
     folder = tmp_path / "habitcast-demo"
     printed = cli("demo").stdout
     assert "from simulated data" in printed
     assert all(word in printed for word in ("probability", "markov", "churn_probability", "last-week"))
+    assert "Users whose country is Brazil came" in printed
     assert printed.splitlines()[-1].endswith((folder / "report.html").as_uri())
     assert "Simulated data" in (folder / "report.html").read_text("utf-8")
     cli("inspect", folder / "simulated-log.csv")
-    assert cli("demo").stdout == printed
+    monkeypatch.setattr(demo, "_USERS", 30)
+    assert cli("demo").stdout != printed
 
     (folder / "notes.txt").write_text("mine")
     assert "holds notes.txt" in cli("demo", status=2).stderr

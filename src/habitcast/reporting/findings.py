@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _TARGETED_PERCENT, _TOLD_CHANGES = 10, 3
 #: Below this, the figures of a group of users are mostly chance.
 _FEW_USERS = 20
+_LARGE_ERROR = 0.25
 
 
 class Finding(NamedTuple):
@@ -82,7 +83,11 @@ def _dip(audience: Audience) -> Iterator[Finding]:
 
 def _coming(outlook: Coming, audience: Audience) -> Iterator[Finding]:
     figure = amount(outlook.summary.filter(measure="dau")["ahead"].item())
-    rough = " With so short a log, that is a rough guess." if outlook.backtest.is_empty() else ""
+    if outlook.backtest.is_empty():
+        rough = " With so short a log, that is a rough guess."
+    else:
+        error = outlook.backtest["error"][-1]
+        rough = f" Single days are hard to forecast here, and have been off by {error:.0%}." * (error > _LARGE_ERROR)
     lately = "".join(f" {finding.text}" for finding in _lately(audience))
     text = f"Expect about {figure} active users a day over the next {span(outlook.table.height)}.{rough}{lately}"
     yield Finding(figure, "active users a day to come", text)
@@ -115,6 +120,7 @@ def _expected(risk: Risk, facts: Facts) -> Iterator[Finding]:
         return
     away, start = float(recent["churn_probability"].sum()), day(days[0]) if len(days) == 1 else "their as-of day"
     share, usual = percents([away / recent.height, (before == 0).mean() if len(before) else None], most=1)
+    earlier = f", against {usual} in earlier periods" if len(before) else ""
     stake = (
         f"{percent(float(recent['days_at_risk'].sum()) / float(recent['usual_days'].sum()))} of their usual activity"
     )
@@ -126,8 +132,7 @@ def _expected(risk: Risk, facts: Facts) -> Iterator[Finding]:
         "likely to stay away",
         f"Of the {counted(recent.height, 'user')} active in the last {span(min(lately, facts.days))}, about "
         f"{number(away)} ({share}) can be expected not to come back {'on' if facts.horizon == 1 else 'in'} the "
-        f"{span(facts.horizon)} after {start}. That puts {stake} at risk."
-        + (f" In earlier periods, {usual} stayed away." if len(before) else ""),
+        f"{span(facts.horizon)} after {start}{earlier}. That puts {stake} at risk.",
     )
 
 

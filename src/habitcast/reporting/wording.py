@@ -20,10 +20,11 @@ _METHODS = {
     "markov": "What usually follows",
     "frecency": "Frequent and recent",
 }
-DRIVERS = {
-    "amount": "Amount a day",
+_DRIVERS = {
     "events": "Events a day",
     "frequency": "Share of days active",
+    "gaps": "Gaps between visits",
+    "history": "The whole history",
     "last week": "The last 7 days",
     "recency": "Days since last active",
     "regularity": "Regular rhythm",
@@ -39,6 +40,16 @@ def method(name: str, horizon: int = 7) -> str:
     ('Same as last week', 'Same as last period')
     """
     return _METHODS[name] if horizon == 7 else _METHODS[name].replace("week", "period")
+
+
+def driver(name: str, amount_name: str) -> str:
+    """One of a retention model's drivers in words.
+
+    >>> driver("gaps", "revenue"), driver("amount", "revenue"), driver("event: like", "revenue")
+    ('Gaps between visits', 'Revenue', 'Event: like')
+    """
+    said = amount_name if name == "amount" else _DRIVERS.get(name, name)
+    return said[:1].upper() + said[1:]
 
 
 def number(value: float | None, decimals: int = 0) -> str:
