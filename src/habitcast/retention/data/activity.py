@@ -105,8 +105,8 @@ class Activity:
         named = pl.col("event") == name if name in self.events.schema["event"].categories else pl.lit(False)  # type: ignore[attr-defined]
         return self._once(("event", name), lambda: RunningTotal.of(self.events.filter(named), "count"))
 
-    def squeezed(self, key: Hashable, new_day: Callable[[Array], Array]) -> "Activity":
-        """With each day moved to its `new_day`, where several may become one. `key` stands for that function."""
+    def squeezed(self, new_day: Callable[[Array], Array]) -> "Activity":
+        """With each day moved to its `new_day`, where several may become one."""
 
         def squeeze() -> Activity:
             moved = self.each(lambda table: table.with_columns(day=new_day(table["day"].to_numpy()).astype(np.int32)))
@@ -117,7 +117,7 @@ class Activity:
             }
             return Activity(moved.table.select("user", "day")[starts].with_columns(**sums), moved.events)
 
-        return self._once(key, squeeze)
+        return self._once(new_day, squeeze)
 
     def last_active(self, rows: Rows) -> Array:
         """The latest active day up to `day`, or `NEVER`."""

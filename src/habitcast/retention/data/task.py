@@ -99,11 +99,6 @@ class Facts:
             last - first + 1 - lost[np.searchsorted(days, last, "right")] + lost[np.searchsorted(days, first)]
         )
 
-    def squeeze(self, days: Array) -> Array:
-        """Days on a clock that runs slowly in a dip: five empty days take no time, and four at a quarter take one."""
-        quiet, lost = self._lost
-        return np.asarray(days - np.floor(lost[np.searchsorted(quiet, days, "right")] + 0.5).astype(np.int64))
-
     @cached_property
     def _lost(self) -> tuple[Array, Array]:
         """The quiet days, and the exposure lost before each of them and in all."""

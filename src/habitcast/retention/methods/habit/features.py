@@ -1,9 +1,6 @@
 """What `habit` knows about a user on a day. Training and scoring both get it from `describe`.
 
 A feature is named "driver/detail", and the reasons for a forecast add up effects by driver.
-
-Days are counted on `Facts.squeeze`'s clock. After an outage or a holiday, users therefore look as they do in any other
-week, which is all that the model has seen.
 """
 
 from collections.abc import Sequence
@@ -13,6 +10,7 @@ import polars as pl
 
 from habitcast.retention.data.activity import NEVER, Activity, Array, Rows
 from habitcast.retention.data.task import Task
+from habitcast.retention.methods.habit.clock import Clock
 from habitcast.retention.methods.habit.memory import by_event, remember
 
 WINDOW = 56
@@ -33,20 +31,22 @@ _WEEKS = np.stack([week == _AGO // 7 for week in range(WINDOW // 7)], axis=1).as
 _LOG_STEPS, _LARGEST = 8, 1e13
 
 
-def describe(task: Task, rows: Rows, events: Sequence[str] = ()) -> pl.DataFrame:
-    """One float32 column for each feature; NaN where there is nothing to go by. `events` are the names to count."""
+def describe(task: Task, rows: Rows, events: Sequence[str] = (), stays: float = 0) -> pl.DataFrame:
+    """One float32 column for each feature; NaN where there is nothing to go by.
+
+    `events` are the names to count, and `stays` sets the `Clock`.
+    """
+    clock = Clock(task.facts.quiet, stays)
     starts = range(0, max(len(rows.user), 1), _ROWS_AT_ONCE)
     with np.errstate(invalid="ignore", divide="ignore"):
-        blocks = [_block(task, rows.take(slice(start, start + _ROWS_AT_ONCE)), events) for start in starts]
+        blocks = [_block(task, rows.take(slice(start, start + _ROWS_AT_ONCE)), events, clock) for start in starts]
     return pl.DataFrame(
         {name: np.concatenate([block[name] for block in blocks], dtype=np.float32) for name in blocks[0]}
     )
 
 
-def _block(task: Task, rows: Rows, events: Sequence[str]) -> dict[str, Array]:
-    facts = task.facts
-    activity = task.activity.squeezed(facts.quiet, facts.squeeze) if facts.quiet else task.activity
-    squeezed = Rows(rows.user, facts.squeeze(rows.day))
+def _block(task: Task, rows: Rows, events: Sequence[str], clock: Clock) -> dict[str, Array]:
+    facts, activity, squeezed = task.facts, clock.of(task.activity), Rows(rows.user, clock(rows.day))
     return (
         _window(activity, squeezed, facts.first_day)
         | _weekdays(task, rows)

@@ -18,6 +18,7 @@ from habitcast.retention.data.sampling import draw
 from habitcast.retention.data.task import Task
 from habitcast.retention.methods.distribution import Curve, Levels, around, median
 from habitcast.retention.methods.habit import profile
+from habitcast.retention.methods.habit.clock import Clock, staying_chance
 from habitcast.retention.methods.habit.features import PACE, describe
 from habitcast.retention.methods.habit.memory import EVENT, PERIODS, common_events
 from habitcast.retention.methods.habit.network import Networks
@@ -55,9 +56,12 @@ class Habit(Configurable, Method):
     def fit(self, task: Task, seed: int) -> Forecaster:
         horizon = task.facts.horizon
         task.require_history(horizon + LEAD_DAYS, "habit")
-        rows = _examples(task, self.sample, seed)
+        stays = staying_chance(task.activity)
+        rows = _examples(task, self.sample, seed, Clock(task.facts.quiet, stays))
         keys = {"user": task.ids.gather(rows.user), "day": rows.day, "label": task.labels(rows)}
-        examples = pl.DataFrame(keys).hstack(_inputs(task, rows, common_events(task.activity))).sort("user", "day")
+        examples = (
+            pl.DataFrame(keys).hstack(_inputs(task, rows, common_events(task.activity), stays)).sort("user", "day")
+        )
         if examples.is_empty():
             raise InputError(
                 f"Too little history to train `habit`: no user has {horizon} observed days after their first. "
@@ -81,7 +85,7 @@ class Habit(Configurable, Method):
         levels = Curve.fit(_mean(trees, matrix[some], horizon), labels[some], horizon)
         steps = min(self.steps, 40 + len(labels) // 100)
         networks = Networks.fit(matrix[:, : len(names) - len(coding)], labels, horizon, self.networks, steps, seed)
-        return _Fitted(trees, levels, networks, names, coding, len(labels) / (len(labels) + _PRIOR_EXAMPLES))
+        return _Fitted(trees, levels, networks, names, coding, len(labels) / (len(labels) + _PRIOR_EXAMPLES), stays)
 
     def load(self, contents: Contents) -> Forecaster:
         files = contents.files
@@ -123,9 +127,11 @@ class _Fitted(Forecaster):
     coding: profile.Coding
     #: The weight of what was learned, against the user's recent pace.
     trust: float
+    #: For the `Clock`.
+    stays: float = 0
 
     def forecast(self, task: Task) -> Forecast:
-        inputs, horizon = _inputs(task, task.rows, self._events), task.facts.horizon
+        inputs, horizon = _inputs(task, task.rows, self._events, self.stays), task.facts.horizon
         matrix = _matrix(inputs, self.names, self.coding)
         by_trees = self.levels(_mean(self.trees, matrix, horizon))
         by_networks = self.networks(matrix[:, : len(self.networks.centre)])
@@ -139,7 +145,7 @@ class _Fitted(Forecaster):
         )
 
     def explain(self, task: Task) -> Explanation:
-        inputs = _inputs(task, task.rows, self._events)
+        inputs = _inputs(task, task.rows, self._events, self.stays)
         return in_words(self._attribution(_matrix(inputs, self.names, self.coding)), task, inputs)
 
     def contents(self) -> Contents:
@@ -147,7 +153,9 @@ class _Fitted(Forecaster):
             "trees.txt": self.trees.model_to_string().encode(),
             "curve.json" if isinstance(self.levels, Curve) else "levels.json": self.levels.dump(),
             "networks.npy": self.networks.dump(),
-            "inputs.json": json.dumps({"names": self.names, "coding": self.coding, "trust": self.trust}).encode(),
+            "inputs.json": json.dumps(
+                {name: getattr(self, name) for name in ("names", "coding", "trust", "stays")}
+            ).encode(),
         }
         return Contents({}, files)
 
@@ -161,10 +169,10 @@ class _Fitted(Forecaster):
         return list(dict.fromkeys(counted))
 
 
-def _examples(task: Task, size: int, seed: int) -> Rows:
+def _examples(task: Task, size: int, seed: int, clock: Clock) -> Rows:
     rows = draw(task, size, seed).rows
     # Within a dip, a day and the next may be one on the features' clock, which would show the model part of its label.
-    return rows.take(task.facts.squeeze(rows.day + 1) > task.facts.squeeze(rows.day))
+    return rows.take(clock(rows.day + 1) > clock(rows.day))
 
 
 def _spread(count: int, most: int) -> Array:
@@ -172,9 +180,9 @@ def _spread(count: int, most: int) -> Array:
     return np.linspace(0, count - 1, min(count, most)).astype(np.int64)
 
 
-def _inputs(task: Task, rows: Rows, events: list[str]) -> pl.DataFrame:
+def _inputs(task: Task, rows: Rows, events: list[str], stays: float) -> pl.DataFrame:
     columns = [] if task.profile is None else task.profile.get_columns()
-    return describe(task, rows, events).hstack(
+    return describe(task, rows, events, stays).hstack(
         [column.gather(rows.user).alias(profile.PREFIX + column.name) for column in columns]
     )
 
