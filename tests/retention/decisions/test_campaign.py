@@ -37,7 +37,7 @@ def test_the_ledger_has_the_days_list_and_the_upload_only_its_contacts(run, tabl
     run(30, table.with_columns(email="u" + pl.col("user")), out=tmp_path / "send.csv", keep=["email"])
     rows, upload = read(ledger), read(tmp_path / "send.csv")
     listed = retention.predict(table, as_of=30, method="four-weeks", top=40)
-    assert_frame_equal(rows.select("user", "churn_probability"), listed.select("user", "churn_probability"))
+    assert_frame_equal(rows.select("user", "amount_at_risk"), listed.select("user", "amount_at_risk"))
     assert set(rows["group"]) == {"contact", "holdout"}
     assert upload["user"].to_list() == rows.filter(group="contact")["user"].to_list()
     assert upload["email"].to_list() == [f"u{user}" for user in upload["user"]]

@@ -24,7 +24,7 @@ from habitcast.retention.methods.protocol import Method
 from habitcast.retention.model import Model
 from habitcast.retention.prediction import set_up, win_back, with_kept
 
-_UPLOADED = ("user", "as_of", "churn_probability", "usual_days", "days_at_risk", "segment", "reasons")
+_UPLOADED = ("user", "as_of", "churn_probability", "usual_days", "days_at_risk", "amount_at_risk", "segment", "reasons")
 
 
 def campaign(
@@ -105,7 +105,8 @@ def campaign(
             book = book.add(chosen.with_columns(group=np.where(held_out(chosen["user"], holdout), HOLDOUT, CONTACT)))
         # The contacts always come from the ledger, so that nobody is contacted whom it does not know about.
         rows = book.rows(day)
-        contacts = ids_as_given(with_kept(rows.filter(group=CONTACT).select(_UPLOADED), tasks), tasks.reading)
+        contacts = rows.filter(group=CONTACT).select(_UPLOADED).drop([] if tasks.facts.amounts else "amount_at_risk")
+        contacts = ids_as_given(with_kept(contacts, tasks), tasks.reading)
         if out is not None:
             write_table(contacts, out)
     if not again:

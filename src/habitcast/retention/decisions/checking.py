@@ -37,7 +37,13 @@ _NEARLY_EMPTY = 0.2
 
 @dataclass(frozen=True, repr=False)
 class Check(Summarised):
-    """How earlier forecasts fared and, if they were a campaign's ledger, what the campaign did."""
+    """How earlier forecasts fared and, if they were a campaign's ledger, what the campaign did.
+
+    >>> from habitcast.retention import predict
+    >>> log = {"user": ["daily"] * 28, "time": list(range(1, 29))}
+    >>> check(predict(log, method="last-week", as_of=21), log)
+    There are too few forecasts to say whether to retrain.
+    """
 
     #: The forecasts are its one method, called "forecasts". Of a ledger it has the holdout alone, since contact is
     #: meant to prove a forecast wrong; and it is None if the holdout has nothing to judge by.

@@ -23,7 +23,8 @@ from habitcast.retention.data.task import Facts
 
 VERSION = 1
 CONTACT, HOLDOUT = "contact", "holdout"
-_NUMBERS = ("forecast", "expected_days", "churn_probability", "low", "high", "usual_days", "days_at_risk")
+_FORECAST = ("forecast", "expected_days", "churn_probability", "low", "high")
+_NUMBERS = (*_FORECAST, "usual_days", "days_at_risk", "amount_at_risk")
 #: `horizon` comes last and is never empty, so a row that was cut short shows.
 COLUMNS = ("format_version", "user", "as_of", "group", *_NUMBERS, "segment", "reasons", "horizon")
 _FREE_TEXT = ("user", "reasons")
@@ -70,6 +71,7 @@ class Ledger:
 
     def add(self, rows: pl.DataFrame) -> Self:
         """Put a day's rows after the others, whose bytes stay as they are. Either all of them get there, or none."""
+        rows = rows if self.facts.amounts else rows.with_columns(amount_at_risk=None)
         rows = rows.with_columns(escape(pl.col(_FREE_TEXT)).name.keep(), format_version=VERSION).select(COLUMNS)
         begun = _begun(self.path)
         with writing(self.path, private=True) as stream:

@@ -39,7 +39,13 @@ class Effect:
 
 @dataclass(frozen=True, repr=False)
 class Lift(Summarised):
-    """What contact did for each user chosen, within the horizon after the day of choosing."""
+    """What contact did for each user chosen, within the horizon after the day of choosing. `check` makes it.
+
+    >>> rows = pl.DataFrame({"user": range(200), "group": ["contact", "holdout"] * 100, "actual": [1, 0, 1, 1] * 50})
+    >>> lift = Lift.of(rows.with_columns(day=1, churn_probability=0.5, expected_days=1.0))
+    >>> round(lift.returned.difference, 2), lift.findings[0]
+    (0.5, 'Contact brought users back, going by 100 contacted and 100 held out.')
+    """
 
     #: The share with any active day.
     returned: Effect
