@@ -1,12 +1,14 @@
 """Vendors' events as they lie in warehouses, the tables beside them, and the rows that link a device to a login."""
 
 import json
+import pickle
 
 import polars as pl
 import pytest
 
 from habitcast import InputError, read
 from habitcast.log.cleaning.loading import Loader, Origin
+from habitcast.log.formats.catalogue import FORMATS
 from habitcast.log.formats.passive import is_passive, is_removal, may_be_passive
 from habitcast.log.planning.choices import merged
 
@@ -116,6 +118,10 @@ def test_amplitudes_merge_files_and_a_plain_file_of_that_name(save, tmp_path):
     for user, name in enumerate(("events.csv", "-1.csv", "users_20250313.csv")):
         save(f"user,time\nu{user},2025-03-13\n", f"b/{name}")
     assert len(read(tmp_path / "b").users) == 3
+
+
+def test_every_format_can_be_sent_to_another_process():
+    assert [pickle.loads(pickle.dumps(format)).name for format in FORMATS.values()] == list(FORMATS)
 
 
 def links(source):

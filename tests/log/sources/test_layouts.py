@@ -48,6 +48,8 @@ def test_a_table_with_no_header_goes_by_position(content, save):
 def test_a_first_row_of_data_is_never_taken_for_a_header(save):
     assert read(save("user,1741849500\nbob,1741849600\n"), user="1", time="2").users.to_list() == ["bob", "user"]
     assert read(save("7,1\n8,2\n"), user="1", time="2").users.to_list() == ["7", "8"]
+    assert read(save("u7,1\nu8,2\n"), user="1", time="2").users.to_list() == ["u7", "u8"]
+    assert read(save("0,1\nu8,2\n"), user="0", time="1").users.to_list() == ["u8"]
     assert rows(read(save("wer,wann\n" + lines()), user="1", time="2")) == ROWS
 
 
@@ -84,6 +86,14 @@ def test_a_column_for_each_day(spell, used, idle, save):
     log = read(save(f"{header}\n{body}"))
     assert (rows(log, "%F"), log.clock, log.rows_read) == (DAYS, "date", 9)
     assert log.dropped == {"of a day without use, or a total": 6}
+
+
+@pytest.mark.parametrize("corner", ["", "msno"])
+def test_the_one_column_beside_the_days_is_the_user(corner, save):
+    header = f"{corner},2025-03-13,2025-03-14,2025-03-15"
+    assert rows(read(save(f"{header}\nann,1,0,1\nbob,0,1,0\n")), "%F") == DAYS
+    with pytest.raises(InputError, match=r"'plan', 'team'.*--user"):
+        read(save(f"{header},plan,team\nann,1,0,1,free,red\n"))
 
 
 def test_numbered_days_are_columns_of_days_only_if_none_is_missing():

@@ -20,7 +20,7 @@ def times(values, **options):
     "value",
     [
         *("2025-03-14 09", "2025-03-14T09", "2025-03-14T09Z", "2025-03-14-09", "3/14/2025 9 AM", "14 Mar 2025 9h"),
-        *("2025031409", 2025031409, "20250314 09"),
+        *("2025031409", 2025031409, "20250314 09", "20250314090000000"),
         "Fri Mar 14 2025 10:00:00 GMT+0100 (Central European Standard Time)",
         "Fri Mar 14 2025 17:00:00 GMT+0800 (中国标准时间)",
         "2025-03-14 17:00:00 GMT+8",
@@ -82,6 +82,7 @@ def test_an_abbreviation_of_several_zones_needs_the_zone(options):
         ({"ZSTARTDATE": [APPLE + 0.5]}, {"time": "ZSTARTDATE"}, 2025),
         ({"time": [APPLE], "app": ["com.apple.Safari"]}, {}, 2025),
         ({"time": [APPLE], "app": ["com.apple.Safari"]}, {"date_format": "unix"}, 1994),
+        ({"time": [APPLE + 0.25]}, {}, 2025),
         ({"time": [APPLE]}, {}, 1994),
         ({"time": [APPLE], "app": ["242"]}, {}, 1994),
         ({"ZDATE": [UNIX]}, {"time": "ZDATE"}, 2025),
@@ -122,6 +123,12 @@ def test_an_export_that_changed_its_spelling_on_the_13th_is_left_alone():
 )
 def test_durations_are_seconds(spelled, seconds):
     assert read({"time": [1], "duration": [spelled]}).events["amount"][0] == seconds
+
+
+@pytest.mark.parametrize("elapsed", [pd.Timedelta(days=3), "3 days", "3 days 00:00:00"])
+def test_whole_days_as_a_duration_are_day_numbers(elapsed):
+    log = read(pd.DataFrame({"day": [elapsed]}))
+    assert (log.clock, log.events.select(log.day).item()) == ("day", 3)
 
 
 @pytest.mark.parametrize("clock", [pd.Timedelta(hours=9), "0 days 09:00:00", "9 AM"])

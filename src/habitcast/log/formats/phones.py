@@ -20,12 +20,6 @@ def _lookup(text: pl.Expr, events: Mapping[str, object]) -> pl.Expr:
     return text.str.strip_chars().str.to_lowercase().replace_strict(names, default=OTHER, return_dtype=pl.String)
 
 
-def _codes(names: pl.Series) -> pl.Series:
-    codes = {name: android.code_of(name) for name in names.drop_nulls().unique()}
-    wanted = {name: str(code) for name, code in codes.items() if code in android.CODES.values()}
-    return names.replace_strict(wanted, default=OTHER, return_dtype=pl.String)
-
-
 def _wellbeing(tables: Mapping[str, Collection[str]]) -> str | None:
     if not ("package_id" in tables.get("events", ()) and "package_name" in tables.get("packages", ())):
         return None
@@ -77,6 +71,12 @@ _CTR_RAD = Format(
     },
 )
 
+_TYPES = [
+    spelled
+    for name, code in android.CODES.items()
+    for words in [name.replace("_", " ")]
+    for spelled in (name, words, words.replace("non ", "non-"), str(code), f"{code}.0", f"unknown importance: {code}")
+]
 _CODE = _EVENT.str.strip_chars().str.strip_suffix(".0")
 USAGE_EVENTS = Format(
     "usage-events",
@@ -90,7 +90,7 @@ USAGE_EVENTS = Format(
     positions=("time", "app", "event"),
     columns={"event": (*usual("event"), *android.CODE_COLUMNS), "app": _PACKAGE, "amount": ()},
     usual_names=True,
-    derive={"event": _EVENT.map_batches(_codes, pl.String, is_elementwise=True)},
+    derive={"event": _lookup(_EVENT, {spelled: android.code_of(spelled) for spelled in _TYPES})},
     clean=resumes.clean_android,
 )
 _CHRONICLE = replace(

@@ -35,6 +35,9 @@ def pick_columns(table: Table, format: Format, options: Mapping[str, Any], befor
             picked[role] = found
     if not picked.get("time"):
         picked["time"] = picked.pop("date", [])
+    if table.by_day and "user" not in picked and (rest := [name for name in _free(table, picked) if name.strip()]):
+        remedy = "Say which with --user, or give --user '' if the rows are all one person's."
+        picked["user"] = [choose(["user", *rest], rest, table.name, "user", remedy) or rest[0]]
     _check(table, format, picked, "user" in given or "phones" in options or before.get("user") == "")
     return picked
 

@@ -91,19 +91,23 @@ def survey(rows: pl.DataFrame, zone: str) -> tuple[Counter[str], str | None]:
     if DAY_FIRST in rows.columns:
         rows = rows.with_columns(pl.coalesce(_TIME, DAY_FIRST, MONTH_FIRST))
     rows = rows.select("time", "kind", sound=is_sound(day_numbers=False))
-    stamps, faults = rows.filter("sound"), rows.filter(~pl.col("sound")).head(1)
+    stamps, faults = rows, rows.clear()
+    if not rows["sound"].all(ignore_nulls=False):
+        stamps, faults = rows.filter("sound"), rows.filter(~pl.col("sound")).head(1)
 
     def at_midnight(read: Callable[[pl.DataFrame], pl.Series]) -> int:
         """All the rows or none. The first few mostly tell."""
-        walls = (read(some).dt.replace_time_zone(None) for some in (stamps.head(100), stamps))
-        return stamps.height * all((wall.dt.date().cast(TIME) == wall).all() for wall in walls)
+        walls = (read(some).to_physical().to_numpy() for some in (stamps.head(100), stamps))
+        return stamps.height * all(not (wall % (86_400 * 10**6)).any() for wall in walls)
 
+    midnights = at_midnight(lambda some: some["time"])
+    local = midnights if zone == "UTC" else at_midnight(lambda some: localise(some, zone).dt.replace_time_zone(None))
     counts = {
         "day numbers": int((rows["kind"] == DAY).sum()),
         "sound": stamps.height,
         "dates": int((stamps["kind"] == DATE).sum()),
-        "midnights": at_midnight(lambda some: some["time"]),
-        "local midnights": at_midnight(lambda some: localise(some, zone)),
+        "midnights": midnights,
+        "local midnights": local,
     }
     return Counter(counts), faults["time"].dt.to_string("%F")[0] if faults.height else None
 

@@ -42,6 +42,8 @@ _REWRITES = {
     # An offset of one digit; and the zone's name after an offset, as JavaScript, Java and Go print it.
     r"(UTC|GMT)([+-])(\d(?::\d\d)?)\b": "${1}${2}0$3",
     r"(:\d\d.*[+-]\d\d:?\d\d) ?(\(.*\)|\[.*\]|[A-Z]{3,5})$": "$1",
+    # A day number that pandas worked out from two dates.
+    r"^(\d+) days?( 00:00:00)?$": "$1",
     # An hour with no minutes.
     r"(?i)^((?:\d+[-/.]\d+[-/.]\d+|\d{8}|\d+ [a-z]+ \d{4}|[a-z]+ \d+, \d{4}))(?:,? |[T_-])(\d\d?)h?"
     r"( ?[AP]M|Z| UTC|[+-]\d\d:\d\d)?$": "$1 $2:00$3",

@@ -62,7 +62,9 @@ def parse_times(
     if spelled.dtype.is_nested():
         raise InputError(f"In {where}, the column {spelled.name!r} holds lists. Name a column of times with --time.")
     if isinstance(spelled.dtype, pl.Duration):
-        spelled = spelled.dt.total_nanoseconds().cast(pl.Time, strict=False)
+        # Beside a date it is a time of day, and alone it counts days.
+        nanoseconds = spelled.dt.total_nanoseconds()
+        spelled = nanoseconds.cast(pl.Time, strict=False) if columns.get("date") else nanoseconds / (1000 * _DAY)
     if columns.get("date") and _is_time_of_day(spelled):
         spelled = _join(batch[columns["date"][0]], spelled).alias(f"{columns['date'][0]},{spelled.name}")
     elif columns.get("date") and _disagree(spelled.head(200), batch[columns["date"][0]].head(200), date_format, zone):
@@ -105,10 +107,8 @@ def _disagree(stamps: pl.Series, dates: pl.Series, date_format: str | None, zone
 
 
 def _from_apple(values: pl.Series, apps: Sequence[pl.Series], where: str) -> bool:
-    """Whether seconds count from 2001. From 1970 they would be the 1990s, when there were logs but no apps."""
-    if not (values.dtype == pl.String or values.dtype.is_numeric()) or not (
-        apps or _APPLE_COLUMN.fullmatch(values.name)
-    ):
+    """Whether seconds count from 2001. From 1970 they would be the 1990s, whose logs have no apps or fractions."""
+    if not (values.dtype == pl.String or values.dtype.is_numeric()):
         return False
     first = values.head(200).cast(pl.Float64, strict=False)
     if not first.count():
@@ -118,7 +118,8 @@ def _from_apple(values: pl.Series, apps: Sequence[pl.Series], where: str) -> boo
         return False
     if _APPLE_COLUMN.fullmatch(values.name):
         return True
-    if not any(names.head(200).cast(pl.String).str.contains(r"\p{L}").any() for names in apps):
+    named = any(names.head(200).cast(pl.String).str.contains(r"\p{L}").any() for names in apps)
+    if not (named or (first % 1 != 0).any()):
         return False
     notice(f"Took the times in {where} as seconds since 2001, as Apple counts. If not, give --date-format 'unix'.")
     return True
@@ -145,6 +146,7 @@ def _from_numbers(numbers: pl.Series) -> pl.DataFrame:
         (_SERIAL_1990, _SERIAL_2091, WALL, whole((number - _SERIAL_1970) * 86_400) * _SECOND),
         (19e6, 1e8, DATE, digits("%Y%m%d")),
         *((start, end, WALL, digits(format)) for start, end, format in DIGIT_STAMPS),
+        (19e15, 21e15, WALL, digits("%Y%m%d%H%M%S%3f")),
         (12e15, 16e15, UTC, whole(number) - _SINCE_1601),
         (12e16, 16e16, UTC, whole(number) // 10 - _SINCE_1601),
         (63e16, 65e16, WALL, whole(number) // 10 - _SINCE_YEAR_1),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from itertools import pairwise
 
 from habitcast.core.errors import InputError
 from habitcast.log.values.columns import USUAL, key, listing, present, usual
@@ -13,7 +14,7 @@ _KNOWN = frozenset(key(name) for role in USUAL for name in usual(role)) | {"id"}
 _TIME = re.compile(
     r"\d{1,4}([-/.])\d\d?\1\d{1,4}\b.*|\d{4}-\d\d-\d\dT.*|\d{8,19}(\.\d*)?|.*\b[A-Z][a-z]{2,8}\b.*\b(19|20)\d\d\b.*"
 )
-_NUMBER = re.compile(r"[+-]?\d+([.,]\d*)?")
+_NUMBER = re.compile(r"[+-]?\d{1,30}([.,]\d*)?")
 #: Titles of sheets and tables that are about the log, or about its users.
 _BESIDE = re.compile(
     r"(users?|customers?|accounts?|members?|people|players?|devices?)(list|info|profiles?)?|profiles?|signups?"
@@ -24,8 +25,13 @@ _SIGN_UP = "createdat"
 
 def header(rows: Sequence[Row], expected: Collection[str]) -> tuple[tuple[int, int], int]:
     """The score and the index of the row most like a header: most known names, then most cells, then earliest."""
-    known = _KNOWN | {key(name) for name in expected if not name.isdecimal()}
+    known = _known(expected)
     widths = [sum(bool(cell and cell.strip()) for cell in row) for row in rows]
+    # Above a column for each day, pandas leaves the corner blank.
+    widths = [
+        width + bool(len(row) > 3 and not row[0] and _TIME.fullmatch(row[2] or "") and _TIME.fullmatch(row[1] or ""))
+        for row, width in zip(rows, widths, strict=True)
+    ]
     # Titles are narrower than the table, and only a row of group names can be as wide and still lie above the header.
     full = widths.index(max(widths))
     scores = [
@@ -35,7 +41,7 @@ def header(rows: Sequence[Row], expected: Collection[str]) -> tuple[tuple[int, i
     return max(scores), scores.index(max(scores))
 
 
-def first_data_row(rows: Sequence[Row], likeliest: int) -> int | None:
+def first_data_row(rows: Sequence[Row], likeliest: int, expected: Collection[str]) -> int | None:
     """Where the data starts, if even the `likeliest` header is data: it has a time just where the next row has one."""
     cells = [cell.strip() for cell in rows[likeliest] if cell]
     if not re.search(r"\d", "".join(cells)):
@@ -44,9 +50,17 @@ def first_data_row(rows: Sequence[Row], likeliest: int) -> int | None:
     own, later = times[likeliest], [places for places in times[likeliest + 1 :] if places]
     if own and (own & later[0] if later else len(rows) == likeliest + 1):
         return next(index for index, places in enumerate(times) if places & own)
-    # pandas numbers the columns of a table that has no names.
-    numbered = cells == [str(number) for number in range(len(cells))]
-    return likeliest if cells and all(map(_NUMBER.fullmatch, cells)) and not (numbered or own) else None
+    # With day numbers there is no time to go by. Numbers in a header count up: they are days, or pandas' own names.
+    numbers = [cell for cell in cells if _NUMBER.fullmatch(cell)]
+    counted = all(map(str.isdecimal, numbers)) and all(int(b) - int(a) == 1 for a, b in pairwise(numbers))
+    is_header = (
+        own or _known(expected) & set(map(key, cells)) or (counted and (len(numbers) > 3 or numbers[:2] == ["0", "1"]))
+    )
+    return likeliest if numbers and not is_header else None
+
+
+def _known(expected: Collection[str]) -> frozenset[str]:
+    return _KNOWN | {key(name) for name in expected if not name.isdecimal()}
 
 
 def positions(count: int) -> list[str]:

@@ -75,7 +75,7 @@ def _columns(name: str, top: _Top, expected: Collection[str]) -> tuple[list[str]
     place = choosing.header(rows, expected)[1]
     if len(rows[place]) > _MAX_COLUMNS:
         raise InputError(f"{name} has over {_MAX_COLUMNS:,} columns. Export only those that the log needs.")
-    if (first := choosing.first_data_row(rows, place)) is None:
+    if (first := choosing.first_data_row(rows, place, expected)) is None:
         return distinct(rows[place]), top[place][1], False
     return choosing.positions(len(rows[place])), top[first - 1][1] if first else 0, True
 

@@ -4,6 +4,7 @@ import json
 import mmap
 import re
 from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice, pairwise
 from typing import Any
@@ -29,7 +30,7 @@ _DECODER = json.JSONDecoder(parse_constant=lambda _: None, parse_int=str)
 
 def tables(file: File) -> Iterator[Table]:
     """The table in a JSON file, if it holds any record."""
-    try:
+    with _parsing(file.name):
         if _is_lines(file):
             file.check_lines()
             yield _lines(file)
@@ -38,7 +39,7 @@ def tables(file: File) -> Iterator[Table]:
             if len(content) > _MAX_DOCUMENT:
                 raise InputError(f"{file.name} is one JSON document of over 1 GiB. Export it as JSON Lines.")
             text = str(content, "utf-8")
-        if re.match(r'\s*\{\s*"buckets"', text):
+        if re.match(r'\s*\{[^{\[]*"buckets"\s*:\s*[{\[]', text):
             yield dumps.activitywatch(file.name, json.loads(text, object_hook=_without_titles)["buckets"])
             return
         with scratch(file.name) as copy:
@@ -48,10 +49,16 @@ def tables(file: File) -> Iterator[Table]:
             del text
             if copy.stream.tell():
                 yield _lines(copy)
+
+
+@contextmanager
+def _parsing(name: str) -> Iterator[None]:
+    try:
+        yield
     except json.JSONDecodeError as error:
-        raise InputError(f"{file.name} is not valid JSON: {error}. Export it again.") from None
+        raise InputError(f"{name} is not valid JSON: {error}. Export it again.") from None
     except RecursionError:
-        raise InputError(f"{file.name} nests JSON about 1,000 levels deep or more. Export flatter records.") from None
+        raise InputError(f"{name} nests JSON about 1,000 levels deep or more. Export flatter records.") from None
 
 
 def _is_lines(file: File) -> bool:
@@ -152,7 +159,8 @@ def _block(file: File, span: tuple[int, int], schema: dict[str, Any]) -> pl.Data
         return pl.read_ndjson(text, schema=schema, ignore_errors=True)
     except pl.exceptions.ComputeError:
         # One broken line makes Polars refuse them all; marked, it counts as one unreadable row.
-        marked = "".join(f"{json.dumps(_record(line))}\n" for line in text.split(b"\n") if line.strip())
+        with _parsing(file.name):
+            marked = "".join(f"{json.dumps(_record(line))}\n" for line in text.split(b"\n") if line.strip())
         return pl.read_ndjson(marked.encode(), schema=schema, ignore_errors=True)
 
 

@@ -48,7 +48,7 @@ def tables(file: File, request: Request) -> Iterator[Table]:
 def _table(name: str, sheet: pl.DataFrame, request: Request) -> Table:
     top = sheet.head(choosing.HEADER_WITHIN).rows()
     place = choosing.header(top, request.expected)[1]
-    first = choosing.first_data_row(top, place)
+    first = choosing.first_data_row(top, place, request.expected)
     body = sheet.slice(place + 1 if first is None else first)
     body.columns = distinct(top[place]) if first is None else choosing.positions(sheet.width)
     return replace(Table.of(name, body.lazy()), headerless=first is not None)

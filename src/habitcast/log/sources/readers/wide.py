@@ -11,7 +11,7 @@ from habitcast.log.values.columns import key, usual
 
 #: R and SQL cannot begin a name with a digit, and pandas names the measure as well.
 _DATE = re.compile(r"(?:[^\W\d]+[ _]?)??(\d{1,4}([-/._])\d\d?\2\d{1,4}|\d{8})(?:[ T]00:00(?::00)?\S*)?")
-_DAY_NUMBER = re.compile(r"(?:day|d)?[ _]?(\d{1,4})", re.IGNORECASE)
+_DAY_NUMBER = re.compile(r"(?:day|d)?[ _]?(\d{1,5})", re.IGNORECASE)
 _TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|all|average|mean)\s*:?\s*$"
 _TICK = r"^\s*[xX✓✔]\s*$"
 
@@ -33,6 +33,8 @@ def by_day(table: Table) -> Table:
         .unpivot(list(days.values()), index=kept, variable_name="date", value_name="amount")
         .with_columns(amount=amount)
     )
+    if rest == [""]:
+        long, rest = long.rename({"": "user"}), ["user"]
     return replace(table, columns=[*rest, "date", "amount"], scan=lambda _: long, by_day=True)
 
 
