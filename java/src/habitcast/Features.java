@@ -74,8 +74,17 @@ final class Features {
         return history.lastUse[slot];
     }
 
-    /** Writes a slot's features to one lane of {@code x}. The slot after the last is an app that was never seen. */
-    void describe(int slot, float[][] x, int lane) {
+    /** Writes the features of {@code n} slots to {@code x}. The slot after the last is an app that was never seen. */
+    void describe(int[] slots, int first, int n, float[][] x) {
+        for (int lane = 0; lane < n; lane++) {
+            describe(slots[first + lane], x, lane);
+        }
+        for (int feature = 0; feature < x.length; feature++) {
+            Lanes.scale(x[feature], (float) tables.appScales[feature], (float) tables.appShifts[feature], n);
+        }
+    }
+
+    private void describe(int slot, float[][] x, int lane) {
         float uses = history.uses[slot];
         float smoothed = prior * (uses + UNSEEN_USES);
         float logSmoothed = log(smoothed);
@@ -83,22 +92,22 @@ final class Features {
         int at = 0;
         for (int k = 0; k < bySlot.length; k++) {
             float sum = bySlot[k][slot];
-            put(x, at++, lane, (sum == 0 ? logSmoothed : log(sum + smoothed)) - logTotals[k]);
+            x[at++][lane] = (sum == 0 ? logSmoothed : log(sum + smoothed)) - logTotals[k];
         }
         for (float[] shares : roleShares) {
-            put(x, at++, lane, shares[role]);
+            x[at++][lane] = shares[role];
         }
         for (int t = 0; t < history.traitSums.length; t++) {
-            put(x, at++, lane, log((tables.traitsImagined[t] + history.traitSums[t][slot]) / (uses + 1)));
+            x[at++][lane] = log((tables.traitsImagined[t] + history.traitSums[t][slot]) / (uses + 1));
         }
         setTimes(slot);
         for (int span = 0; span < tables.appSpans.names.length; span++) {
-            put(x, at++, lane, tables.appSpans.value(span, query.times));
+            x[at++][lane] = tables.appSpans.value(span, query.times);
         }
-        put(x, at++, lane, log(uses == 0 ? 2 * tables.window : history.size() - lastUse(slot)));
-        put(x, at++, lane, log(uses + UNSEEN_USES));
+        x[at++][lane] = log(uses == 0 ? 2 * tables.window : history.size() - lastUse(slot));
+        x[at++][lane] = log(uses + UNSEEN_USES);
         for (int each = 0; each < Tables.ROLES; each++) {
-            put(x, at++, lane, query.measures[each] == slot ? 1 : 0);
+            x[at++][lane] = query.measures[each] == slot ? 1 : 0;
         }
     }
 
@@ -133,10 +142,6 @@ final class Features {
         Device.App app = slot < device.slots.size() ? device.slots.get(slot) : null;
         times[Tables.INSTALLED] = app == null ? NONE : app.installed;
         times[Tables.POSTED] = app == null ? NONE : app.held && hearsHeld ? device.moment[Device.TIME] : app.posted;
-    }
-
-    private void put(float[][] x, int feature, int lane, float value) {
-        x[feature][lane] = (float) (value * tables.appScales[feature] + tables.appShifts[feature]);
     }
 
     private static float log(double value) {

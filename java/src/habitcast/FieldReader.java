@@ -82,14 +82,29 @@ final class FieldReader {
         return values;
     }
 
-    float[] floats(String name, int least, int most) throws InvalidFileException {
-        float[] values = new float[seek(name, FileKind.FLOATS, least, most)];
+    float[] floats(String name, int count) throws InvalidFileException {
+        float[] values = new float[seek(name, FileKind.FLOATS, count, count)];
         content.asFloatBuffer().get(values);
         float zero = 0;
         for (float value : values) {
             zero *= value; // Not a number, once any value is not finite.
         }
         require(zero == 0, name);
+        return values;
+    }
+
+    /** A field of 16-bit floats. */
+    float[] halves(String name, int count) throws InvalidFileException {
+        short[] bits = new short[seek(name, FileKind.HALVES, count, count)];
+        content.asShortBuffer().get(bits);
+        float[] values = new float[count];
+        boolean finite = true;
+        for (int i = 0; i < count; i++) {
+            // Put the sign, exponent and fraction in a float's places, and make up for its exponent's larger bias.
+            values[i] = Float.intBitsToFloat(bits[i] << 13 & 0x8FFFE000) * 0x1p112f;
+            finite &= (bits[i] & 0x7C00) != 0x7C00;
+        }
+        require(finite, name);
         return values;
     }
 
@@ -158,7 +173,7 @@ final class FieldReader {
                 skip(count());
             }
         } else {
-            skip(count * (type == FileKind.LONGS || type == FileKind.DOUBLES ? 8 : 4));
+            skip(count * (type == FileKind.LONGS || type == FileKind.DOUBLES ? 8 : type == FileKind.HALVES ? 2 : 4));
         }
     }
 

@@ -8,7 +8,7 @@ enum FileKind {
     STATE("HABITSTA", 2, "saved state", "Go on without it, and the ranker learns afresh.");
 
     /** The codes of the types that a field can have. */
-    static final byte INTS = 'i', LONGS = 'l', FLOATS = 'f', DOUBLES = 'd', TEXTS = 't';
+    static final byte INTS = 'i', LONGS = 'l', HALVES = 'h', FLOATS = 'f', DOUBLES = 'd', TEXTS = 't';
 
     final byte[] magic;
     final int version;

@@ -125,9 +125,7 @@ final class Forecasts {
         logits[logits.length - 1] = scorer.steer(weights, features.context);
         for (int first = 0; first < count; first += scorer.lanes) {
             int n = Math.min(scorer.lanes, count - first);
-            for (int lane = 0; lane < n; lane++) {
-                features.describe(slots[first + lane], scorer.x, lane);
-            }
+            features.describe(slots, first, n, scorer.x);
             scorer.score(n);
             for (int lane = 0; lane < n; lane++) {
                 logits[first + lane] = scorer.logits[lane];

@@ -32,6 +32,12 @@ final class Lanes {
         }
     }
 
+    static void scale(float[] values, float times, float plus, int n) {
+        for (int c = 0; c < n; c++) {
+            values[c] = values[c] * times + plus;
+        }
+    }
+
     static float dot(float[] one, float[] other, int n) {
         float sum = 0;
         for (int c = 0; c < n; c++) {
@@ -40,10 +46,26 @@ final class Lanes {
         return sum;
     }
 
-    /** Applies SiLU in place, and leaves in {@code gates} the logistic function of what was there. */
+    /**
+     * Applies SiLU in place, and leaves in {@code gates} the logistic function of what was there.
+     *
+     * <p>The exponential is a short series for a 32nd of the value, squared five times. That gives the gates to a few
+     * parts in a million, several times faster than a call for each lane.
+     */
     static void silu(float[] values, float[] gates, int n) {
         for (int c = 0; c < n; c++) {
-            gates[c] = 1 / (1 + (float) Math.exp(-values[c]));
+            gates[c] = Math.max(-0.625f, Math.min(0.625f, values[c] * (-1f / 32)));
+        }
+        for (int c = 0; c < n; c++) {
+            float t = gates[c];
+            gates[c] = 1 + t * (1 + t * (1f / 2 + t * (1f / 6 + t * (1f / 24 + t * (1f / 120)))));
+        }
+        for (int c = 0; c < n; c++) {
+            float power = gates[c] * gates[c];
+            power *= power;
+            power *= power;
+            power *= power;
+            gates[c] = 1 / (1 + power * power);
             values[c] *= gates[c];
         }
     }

@@ -37,6 +37,6 @@ final class Layers {
             starts[layer + 1] = starts[layer] + sizes[layer];
         }
         rates = file.reals("layers.rate", COUNT);
-        weights = file.floats("weights", starts[COUNT], starts[COUNT]);
+        weights = file.halves("weights", starts[COUNT]);
     }
 }

@@ -54,7 +54,7 @@ final class Learner {
         }
         Learner learner = new Learner(model);
         int size = learner.weights.length;
-        float[] numbers = file.floats("learned.numbers", VECTORS * size, VECTORS * size);
+        float[] numbers = file.floats("learned.numbers", VECTORS * size);
         float[][] vectors = learner.vectors();
         for (int v = 0; v < VECTORS; v++) {
             System.arraycopy(numbers, v * size, vectors[v], 0, size);

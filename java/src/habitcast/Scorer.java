@@ -64,9 +64,7 @@ final class Scorer {
         }
         Arrays.fill(logits, 0, n, 0);
         Lanes.addRows(logits, x, steer, trust, 1, n);
-        for (int c = 0; c < n; c++) {
-            logits[c] *= layers.directness;
-        }
+        Lanes.scale(logits, layers.directness, 0, n);
         Lanes.addRows(logits, b, weights, starts[Layers.OUT], 1, n);
     }
 

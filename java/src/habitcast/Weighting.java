@@ -8,7 +8,7 @@ final class Weighting {
     static final double FADED = 24;
 
     private static final long MIXER = 0x9E3779B97F4A7C15L;
-    private static final int FINE = 64;
+    private static final int FINE_BITS = 6, FINE = 1 << FINE_BITS;
 
     /** The places of its facts. */
     final int[] same;
@@ -53,7 +53,7 @@ final class Weighting {
 
     /** The fade over so many launches, which must be within its reach. */
     float fade(int launches) {
-        return coarse[launches / FINE] * fine[launches & (FINE - 1)];
+        return coarse[launches >> FINE_BITS] * fine[launches & (FINE - 1)];
     }
 
     private static void powers(float[] table, double base) {

@@ -52,11 +52,11 @@ def test_replay_equals_predict_through_a_full_window():
 @pytest.mark.parametrize("method", [name for name, entry in METHODS.entries.items() if entry.extra and entry.saves])
 def test_replay_equals_predict_as_the_model_read_its_log(method, tmp_path):
     reading = {"timezone": "Asia/Tokyo", "ignore_apps": ["Browser"], "merge_repeats": True}
-    apps.train(lifelike(), method=method, settings={"epochs": 1}, out=tmp_path, **reading)
+    model = apps.train(lifelike(), method=method, settings={"epochs": 1}, out=tmp_path, **reading)
     # More new apps than any model has spare ids.
     novel = typed(u=" ".join(f"new{n} messages messages browser" for n in range(320)))
     for log in (lifelike().filter(user=lifelike()["user"][0]), novel):
-        assert_equals_predict(replay(log, Ranker(tmp_path)), log, log["time"][-1], model=tmp_path)
+        assert_equals_predict(replay(log, Ranker(model)), log, log["time"][-1], model=tmp_path)
 
 
 def test_an_empty_history_ranks_only_what_it_is_given():

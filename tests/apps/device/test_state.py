@@ -12,8 +12,10 @@ from apps_logs import typed
 from habitcast import InputError
 from habitcast.apps import Ranker
 from habitcast.apps.device.export import export
+from habitcast.apps.device.files import saving
 
-FORMAT_1 = Path(__file__).parents[2] / "stored" / "format-1"
+STORED = Path(__file__).parents[2] / "stored"
+FORMAT_1 = STORED / "format-1"
 LOG = typed(u="a b notification:a c install:d a c " * 8)
 
 
@@ -52,6 +54,13 @@ def test_version_1_becomes_version_2_with_the_same_answers(tmp_path):
     Ranker(state=FORMAT_1 / "state.json").save(tmp_path / "state")
     expected = json.loads((FORMAT_1 / "state-ranking.json").read_text())
     assert dict(Ranker(FORMAT_1 / "apps-habit", tmp_path / "state").rank()) == pytest.approx(expected, abs=1e-4)
+
+
+def test_stored_state_of_version_2_gives_its_answers():
+    stored = json.loads((STORED / "device-2" / "answers.json").read_text(encoding="utf-8"))
+    state = STORED / "device-2" / "state.bin"
+    assert dict(Ranker(STORED / stored["model"], state).rank(k=99)) == pytest.approx(stored["ranking"], abs=1e-4)
+    assert saving.load(state).learned.numbers.any()
 
 
 @pytest.mark.parametrize(

@@ -55,7 +55,7 @@ def exported_fields(model: DeviceModel) -> dict[str, Field]:
         )
     tables = json.loads(files[TABLES])
     with np.load(io.BytesIO(files[WEIGHTS]), allow_pickle=False) as layers:
-        weights = np.concatenate([layers[name].ravel() for name in tables["layers"]], dtype=np.float32)
+        weights = np.concatenate([layers[name].ravel() for name in tables["layers"]], dtype=np.float16, casting="safe")
     tables["hidden"], tables["middle"] = tables["layers"]["middle"]["shape"]
     tables["layers"] = {name: {"rate": layer["rate"]} for name, layer in tables["layers"].items()}
     use = {

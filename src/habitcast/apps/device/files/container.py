@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 MAX_BYTES = 20_000_000
 _MAX_FIELDS = 256
 _TEXT = b"t"
-_NUMBERS = {b"i": np.dtype(">i4"), b"l": np.dtype(">i8"), b"f": np.dtype(">f4"), b"d": np.dtype(">f8")}
+_TYPES = {b"i": ">i4", b"l": ">i8", b"h": ">f2", b"f": ">f4", b"d": ">f8"}
+_NUMBERS = {code: np.dtype(name) for code, name in _TYPES.items()}
 _CODES = {dtype.name: code for code, dtype in _NUMBERS.items()}
 _COUNT = struct.Struct(">I")
 
