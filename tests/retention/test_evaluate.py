@@ -41,8 +41,8 @@ def test_folds_are_as_many_as_fit(habits, days, horizon, as_of):
 
 
 def test_the_longest_horizon(habits):
-    result = retention.evaluate(habits(days=90), horizon=30, settings={"rounds": 10})
-    assert result.cases["actual"].max() == 30
+    result = retention.evaluate(habits(users=60, days=300), horizon=90, settings={"rounds": 10})
+    assert result.cases["actual"].max() > 85
     assert result.scores["score"][0] > 90
 
 

@@ -14,10 +14,10 @@ from habitcast.core.errors import InputError
 from habitcast.core.storage import folder
 from habitcast.core.storage.atomic import PathLike
 from habitcast.log.calendar import Turnout
-from habitcast.log.options import ReadOptions, Source
-from habitcast.log.reader import read_partitioned
+from habitcast.log.options import Source
+from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.retention.data.partitions import PartitionedTask
-from habitcast.retention.data.preparing import AsOf, Profile, QuietDays, prepare_partitioned
+from habitcast.retention.data.preparing import AsOf, Profile, QuietDays, as_list, prepare_partitioned
 from habitcast.retention.data.sampling import some_users
 from habitcast.retention.data.segments import standing, with_risks
 from habitcast.retention.data.task import Facts, Task
@@ -55,6 +55,8 @@ class Model(Summarised):
     risk_quantiles: list[float]
     #: How many days of log it learned to expect.
     history: int
+    #: The days that were named as quiet at training, as the log spells them. They stay so in every forecast.
+    quiet_days: list[str]
 
     @classmethod
     def fit(cls, method: Method, tasks: PartitionedTask, seed: int) -> "Model":
@@ -69,7 +71,8 @@ class Model(Summarised):
         profile = {name: dtype.is_numeric() for name, dtype in schema.items()}
         facts = dataclasses.replace(task.facts, quiet=(), turnout=Turnout())
         history = min(method.history(facts.horizon), facts.days)
-        return cls(method, forecaster, facts, tasks.reading, profile, quantiles.tolist(), history)
+        named = [str(facts.day_label(day)) for day in task.facts.turnout.named]
+        return cls(method, forecaster, facts, tasks.reading, profile, quantiles.tolist(), history, named)
 
     def predict(self, log: Source, **keywords: Any) -> pl.DataFrame:
         """Forecast the users of a log.
@@ -99,6 +102,7 @@ class Model(Summarised):
             "trained_through": str(self.facts.day_label(self.facts.last_day)),
             "history_days": self.history,
             "facts": {name: getattr(self.facts, name) for name in _REMEMBERED},
+            "quiet_days": self.quiet_days,
             "reading": self.reading,
             "profile": self.profile,
             "risk_quantiles": self.risk_quantiles,
@@ -121,20 +125,19 @@ class Model(Summarised):
         manifest = saved.manifest
         _, method = METHODS.one(manifest["method"], manifest["settings"])
         facts = Facts(**{name: value for name, value in manifest["facts"].items() if name in _REMEMBERED})
-        remembered = (manifest[key] for key in ("reading", "profile", "risk_quantiles", "history_days"))
-        return cls(method, method.load(saved), facts, *remembered)
+        reading, profile, quantiles = (manifest[key] for key in ("reading", "profile", "risk_quantiles"))
+        history, named = manifest["history_days"], manifest.get("quiet_days", [])
+        return cls(method, method.load(saved), facts, reading, profile, quantiles, history, named)
 
     def require_horizon(self, horizon: int | None) -> None:
         """Refuse any horizon but the model's own."""
         if horizon not in (None, own := self.facts.horizon):
             raise InputError(f"The model forecasts {own} days, not {horizon}. Leave out --horizon, or train with it.")
 
-    def prepare(
-        self, log: Source, as_of: AsOf, profile: Profile, quiet_days: QuietDays, options: ReadOptions
-    ) -> PartitionedTask:
-        """The task of a log, read and checked as this model needs it."""
-        events = read_partitioned(log, like=self.reading, **options)
-        return self.admit(prepare_partitioned(events, as_of, profile, self.facts.horizon, quiet_days, self.profile))
+    def prepare(self, log: PartitionedLog, as_of: AsOf, profile: Profile, quiet_days: QuietDays) -> PartitionedTask:
+        """The task of a log that was read `like` this model's, checked as the model needs it."""
+        named = [*self.quiet_days, *as_list(quiet_days)]
+        return self.admit(prepare_partitioned(log, as_of, profile, self.facts.horizon, named, self.profile))
 
     def admit(self, tasks: PartitionedTask) -> PartitionedTask:
         """Refuse a task that lacks what the model learned from, and give its profile the types seen in training."""

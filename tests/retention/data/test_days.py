@@ -9,6 +9,7 @@ from quick_settings import QUICK
 
 import habitcast
 from habitcast import InputError, retention
+from habitcast.log.reader import read_partitioned
 from habitcast.retention.data.preparing import prepare
 from habitcast.retention.data.segments import standing
 
@@ -52,6 +53,21 @@ def test_named_quiet_days(days_of):
     assert retention.predict(log, as_of=39)["segment"].item() == "lapsing"
     for named in ("31..39", [31, "32", "33 .. 45"]):
         assert retention.predict(log, as_of=39, quiet_days=named).select("segment", "forecast").row(0) == ("active", 7)
+
+
+def test_a_model_remembers_named_days(tmp_path):
+    log = pl.DataFrame({"user": "me", "time": pl.date_range(dt.date(2025, 3, 1), dt.date(2025, 3, 30), eager=True)})
+    arguments = {"as_of": "2025-04-08", "method": "last-week", "out": tmp_path / "model"}
+    retention.train(log, quiet_days=["2025-03-31..2025-04-07", dt.date(2025, 4, 8)], **arguments)
+    tasks = retention.Model.load(tmp_path / "model").prepare(read_partitioned(log), "2025-04-09", None, "2025-04-09")
+    assert len(tasks.facts.quiet) == 10
+
+
+def test_a_large_shops_closed_day_is_an_as_of_day_but_a_missing_one_is_not(days_of):
+    log = habitcast.read(days_of(**{f"u{n}": [day for day in range(1, 28) if day % 7] for n in range(110)}))
+    assert prepare(log, as_of=28).facts.quiet == ()
+    with pytest.raises(InputError, match="outside"):
+        prepare(log, as_of=29)
 
 
 @pytest.mark.parametrize("named", ["Christmas", "9..3", "1..2..3", "2025-12-25", "1..9999"])

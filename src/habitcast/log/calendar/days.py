@@ -57,10 +57,6 @@ class Calendar:
         """Days within the span that have no row at all."""
         return self.daily.filter(pl.col("rows") == 0)["day"].to_list()
 
-    @property
-    def outages(self) -> list[int]:
-        return [day for day, _ in self.quiet]
-
     def notices(self, log: EventLog) -> list[str]:
         """Sentences that say which days were left out and which are unusually quiet."""
         lines = [

@@ -83,9 +83,9 @@ def prepare_partitioned(
         table = _listed(log.against(as_of).users, asked)
         # Nothing says how long the others were observed, and the earliest day is in no listed user's future.
         earliest, latest = table.select(pl.min("day"), latest=pl.max("day")).row(0)
-        days, listed = _calendar(log.head, daily, latest, listed=True), table["user"]
+        days, listed = _calendar(log.head, daily, latest, True, named), table["user"]
     else:
-        days, listed = _calendar(log.head, daily, asked, listed=False), None
+        days, listed = _calendar(log.head, daily, asked, False, named), None
         table, earliest = None, days.last_day
     known = profiles.read(profile, log.against(profile), learned)
     as_of_of, profile_of = log.share(table), log.share(known)
@@ -157,9 +157,14 @@ def _with_later(task: Task, user_days: pl.DataFrame) -> Task:
     return replace(task, seen_later=np.bincount(later, minlength=len(task.ids)) > 0)
 
 
+def as_list(given: QuietDays) -> list[Time]:
+    """None, one or several quiet days."""
+    return [] if given is None else [given] if isinstance(given, Time | np.integer) else list(given)
+
+
 def _named_days(given: QuietDays, log: EventLog) -> tuple[int, ...]:
     days: set[int] = set()
-    for item in () if given is None else [given] if isinstance(given, Time) else given:
+    for item in as_list(given):
         ends = [end.strip() for end in item.split("..")] if isinstance(item, str) else [item]
         try:
             first, last = (read_days(end, log) if is_moment(end) else None for end in (ends[0], ends[-1]))
@@ -174,7 +179,7 @@ def _named_days(given: QuietDays, log: EventLog) -> tuple[int, ...]:
     return tuple(sorted(days))
 
 
-def _calendar(log: EventLog, counts: pl.DataFrame, asked: int | None, listed: bool) -> Calendar:
+def _calendar(log: EventLog, counts: pl.DataFrame, asked: int | None, listed: bool, named: tuple[int, ...]) -> Calendar:
     timestamps = log.clock == "timestamp"
     whole = calendar_of(counts, timestamps)
     if asked is None:
@@ -187,7 +192,13 @@ def _calendar(log: EventLog, counts: pl.DataFrame, asked: int | None, listed: bo
     if whole.usual_users < LARGE:
         reached = asked <= whole.last_day + _MOST_DAYS_PAST_END
     else:
-        reached = counts["day"].is_between(asked - (HORIZON if listed else 0), asked).any() or asked <= whole.last_day
+        days = set(counts["day"])
+        silent = range(max((day for day in days if day <= asked), default=asked) + 1, asked + 1)
+        # A shop that is closed on Saturdays has no rows on any of them.
+        closed = len(silent) <= HORIZON and (
+            listed or not any(day - 7 in days or day - 7 < whole.first_day for day in silent)
+        )
+        reached = closed or asked <= whole.last_day or set(named).issuperset(silent)
     if asked < whole.first_day or not reached:
         raise InputError(
             f"The as-of day {log.day_label(asked)} is outside {log.name}, which covers {span}. "

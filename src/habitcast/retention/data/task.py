@@ -59,10 +59,6 @@ class Facts:
         return [day for day, _ in self.quiet]
 
     @property
-    def outages(self) -> list[int]:
-        return self.quiet_days
-
-    @property
     def dip_since(self) -> int | None:
         """The first day of a dip that is still going on at `last_day`."""
         days = self.quiet_days
@@ -116,7 +112,17 @@ class Facts:
 
 @dataclass(frozen=True)
 class Task:
-    """Everything a method may see. `activity` holds nothing after a user's as-of day, so no method can look ahead."""
+    """Everything a method may see. `activity` holds nothing after a user's as-of day, so no method can look ahead.
+
+    A `Method` is given one. `rows` are the questions, `examples(users)` the labelled days, `labels(rows)` their
+    outcomes, and `activity` counts what users did.
+
+    >>> import habitcast
+    >>> from habitcast.retention.data.preparing import prepare
+    >>> task = prepare(habitcast.read({"user": ["a"] * 4, "time": [1, 2, 5, 9]}))
+    >>> task.labels(task.examples(task.scored)), task.activity.count(task.rows, -6, 0)
+    (array([2, 2]), array([2]))
+    """
 
     facts: Facts
     #: The ids as text [users]. A user's number is their position here.

@@ -91,7 +91,7 @@ def evaluate(
     else:
         model = Model.load(model)
         model.require_horizon(horizon)
-        tasks = model.prepare(log, as_of, profile, quiet_days, options)
+        tasks = model.prepare(read_partitioned(log, like=model.reading, **options), as_of, profile, quiet_days)
     evaluation = backtest(tasks.whole(), chosen, folds, seed, seeds, model)
     evaluation = replace(evaluation, cases=ids_as_given(evaluation.cases, tasks.reading))
     if out is not None:

@@ -20,7 +20,7 @@ def around(mean: Array, horizon: int) -> Array:
     steps, one = np.arange(horizon), np.ones((len(rate), 1))
     active = np.cumprod(np.hstack([one, _SPREAD * rate + steps]), axis=1)
     inactive = np.cumprod(np.hstack([one, _SPREAD * (1 - rate) + steps]), axis=1)[:, ::-1]
-    odds = active * inactive * np.array([math.comb(horizon, days) for days in range(horizon + 1)])
+    odds = active * inactive * np.array([math.comb(horizon, days) for days in range(horizon + 1)], float)
     return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 

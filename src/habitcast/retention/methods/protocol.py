@@ -41,7 +41,7 @@ class Explanation:
 
 
 class Forecaster(ABC):
-    """A fitted method."""
+    """A fitted method. `Method` has an example."""
 
     @abstractmethod
     def forecast(self, task: Task) -> Forecast:

@@ -52,7 +52,7 @@ def common_events(activity: Activity) -> list[str]:
 def by_event(activity: Activity, rows: Rows, names: Sequence[str]) -> dict[str, Array]:
     """How often each of the named events happened: ever, in the last four weeks, and on the last active day."""
     last = activity.last_active(rows)
-    features = {}
+    features: dict[str, Array] = {}
     for name in names:
         so_far = activity.events_so_far(name)
         ever = so_far(rows)
