@@ -227,6 +227,13 @@ def test_another_encoding_is_asked_for_and_then_used(save):
             read(path, encoding=encoding)
 
 
+@pytest.mark.parametrize("text", ["账号,时间\n李,2025-03-13\n", '{"账号": "李", "时间": "2025-03-13"}\n' * 2])
+def test_names_in_another_encoding_are_not_taken_for_unknown_names(text, save):
+    with pytest.raises(InputError, match="--encoding"):
+        read(save(text.encode("gbk")), user="账号", time="时间")
+    assert read(save(text.encode("gbk")), user="账号", time="时间", encoding="gbk").users.to_list() == ["李"]
+
+
 @pytest.mark.parametrize("slack", [0, 1])
 def test_a_long_json_document_on_one_line(slack, save):
     start, records = '{"note": "', json.dumps([{"user": user, "time": time} for user, time in ROWS])

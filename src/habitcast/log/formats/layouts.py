@@ -1,9 +1,11 @@
 """A `Format` holds all that is known about one layout, as a mapping onto the plain one."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
+
+from habitcast.log.sources.table import Query
 
 #: The event of a row that a format has, but that is neither a launch nor context.
 OTHER = "\0other"
@@ -25,8 +27,8 @@ class Format:
     #: Where the export has no header: a pattern for its first row, with a cell on each line, and the columns' names.
     first_row: str | None = None
     positions: tuple[str, ...] = ()
-    #: Given a SQLite file's tables and their columns, the query for the log; None if the file is not this format's.
-    query: Callable[[Mapping[str, Collection[str]]], str | None] | None = None
+    #: Where the export is a SQLite file.
+    query: Query | None = None
 
     # What lies beside the events. Patterns match a whole file name, in any letter case.
     #: Tables that are no part of the log.

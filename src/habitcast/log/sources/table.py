@@ -15,7 +15,7 @@ from habitcast.log.values.zones import known_zone
 
 #: The column in which a text file's rows hold something only if they are malformed.
 MALFORMED = "\0malformed"
-#: Given a SQLite file's tables and their columns, the query for its log; None if it is not the file expected.
+#: Given a SQLite file's tables and their columns, the query for its log; None if it is of another kind.
 Query = Callable[[Mapping[str, Collection[str]]], str | None]
 
 

@@ -37,6 +37,10 @@ def tables(file: File, start: str, expected: Collection[str]) -> Iterator[Table]
         return
     columns, skip, headerless = _columns(file.name, tops[separator], expected)
 
+    if "\ufffd" in "".join(columns):
+        # This raises the complaint about the encoding, which would otherwise be one about the names.
+        codecs.getincrementaldecoder("utf-8")().decode(file.head(len(start)))
+
     def table(source: File) -> Table:
         # One column more than the header has catches the rows that have too many cells.
         frame = pl.scan_csv(

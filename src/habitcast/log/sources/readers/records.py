@@ -13,7 +13,7 @@ import polars as pl
 
 from habitcast.core.errors import InputError
 from habitcast.log.sources.readers import dumps
-from habitcast.log.sources.table import MALFORMED, Table, flatten, streamed
+from habitcast.log.sources.table import MALFORMED, Table, explained, flatten, streamed
 from habitcast.log.sources.unpack import MAX_LINE, MIB, File, scratch
 
 JSON = re.compile(r'\s*(\{\s*["}]|\[\s*[\[{\]])')
@@ -54,7 +54,8 @@ def tables(file: File) -> Iterator[Table]:
 @contextmanager
 def _parsing(name: str) -> Iterator[None]:
     try:
-        yield
+        with explained(name):
+            yield
     except json.JSONDecodeError as error:
         raise InputError(f"{name} is not valid JSON: {error}. Export it again.") from None
     except RecursionError:
@@ -166,8 +167,9 @@ def _block(file: File, span: tuple[int, int], schema: dict[str, Any]) -> pl.Data
 
 def _record(line: bytes) -> dict[str, Any]:
     try:
-        record = _DECODER.decode(line.decode())
-    except (json.JSONDecodeError, UnicodeError):
+        # A line that is cut short may end within a character. A whole one that is not UTF-8 is in another encoding.
+        record = _DECODER.decode(line.decode()) if line.rstrip().endswith(b"}") else None
+    except json.JSONDecodeError:
         record = None
     return record if isinstance(record, dict) else {MALFORMED: "x"}
 
