@@ -1,4 +1,4 @@
-"""The built-in weights on degraded copies of a log that they have never seen: python benchmarks/built_in.py LOG"""
+"""The shipped weights, frozen and learning, on degraded copies of a log: python benchmarks/built_in.py LOG"""
 
 import sys
 
@@ -7,6 +7,9 @@ from timing import show
 
 import habitcast
 from habitcast.apps.methods import METHODS
+
+SHIPPED = ("personal", "built-in")
+FIGURES = ("top1", "top5", "calibration_error")
 
 
 def main(source: str) -> None:
@@ -23,11 +26,13 @@ def main(source: str) -> None:
     }
     rows = []
     for name, (table, options) in copies.items():
-        scores = habitcast.apps.evaluate(table, methods=["built-in", *METHODS.rules], **options).scores
-        best = scores[1:].sort("top1").row(-1, named=True)
-        ours = scores.select("top1", "top3", "top5", "calibration_error").row(0, named=True)
+        scores = habitcast.apps.evaluate(table, methods=[*SHIPPED, *METHODS.rules], **options).scores
+        best = scores[len(SHIPPED) :].sort("top1").row(-1, named=True)
+        ours = {
+            f"{row['method']} {figure}": row[figure] for row in scores[: len(SHIPPED)].to_dicts() for figure in FIGURES
+        }
         rows.append({"copy": name, **ours, "best rule": best["method"], "its top1": best["top1"]})
-    show(f"built-in on {source}", rows)
+    show(f"The shipped weights on {source}", rows)
 
 
 if __name__ == "__main__":

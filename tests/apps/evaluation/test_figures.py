@@ -62,7 +62,9 @@ def test_ndcg_and_any_k():
     assert scores["ndcg"] == pytest.approx((1 + 1 / np.log2(3) + 1 / np.log2(5)) / 4)
 
 
-@pytest.mark.parametrize("arguments", [{"top": 0}, {"top": [3, 2.5]}, {"budget": "5"}, {"sample": 0}, {"seeds": 0}])
+@pytest.mark.parametrize(
+    "arguments", [{"top": 0}, {"top": 10**30}, {"top": [3, 2.5]}, {"budget": "5"}, {"sample": 0}, {"seeds": 0}]
+)
 def test_counts_are_whole_numbers(arguments):
     with pytest.raises(InputError, match=f"for --{next(iter(arguments))}"):
         apps.evaluate(lifelike(), methods="mru", **arguments)
@@ -123,7 +125,7 @@ def test_policies_are_played_on_a_sample_of_many_targets(monkeypatch):
 
 def test_guesses_are_those_that_were_scored():
     evaluation = apps.evaluate(lifelike(), methods="built-in")
-    rows = [evaluation.targets.height - 1, 3, 3, 40]
+    rows = [-1, 3, 3, 40]
     for target, (guesses, chances) in zip(
         evaluation.ranks[rows].rows(), evaluation.guesses("built-in", rows, 99).rows(), strict=True
     ):

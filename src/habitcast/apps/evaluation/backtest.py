@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from habitcast.apps.data.blocks import Block
-from habitcast.apps.data.inputs import Floats, Ints
+from habitcast.apps.data.inputs import MAX_APPS, Floats, Ints
 from habitcast.apps.data.task import Task
 from habitcast.apps.evaluation.results import BUDGETS, TOPS, Evaluation, Outcome
 from habitcast.apps.evaluation.trial import Moment, SplitKind, Tested, Trial
@@ -194,7 +194,7 @@ def _inherits(trained: Model) -> bool:
 
 
 def _counts(given: int | Sequence[int], flag: str) -> list[int]:
-    return sorted({whole_number(count, flag) for count in np.asarray(given, object).ravel()})
+    return sorted({whole_number(count, flag, high=MAX_APPS) for count in np.asarray(given, object).ravel()})
 
 
 def _listed(names: set[str]) -> str:

@@ -186,7 +186,7 @@ class Evaluation(Summarised):
             rows: Row numbers of `targets`. The result has one row for each, which is null if there was no candidate.
             top: How many apps to give.
         """
-        rows, users = np.asarray(rows, np.int64), self.targets["user"]
+        rows, users = np.arange(self.targets.height)[np.asarray(rows, np.int64)], self.targets["user"]
         timeline, targets = self._trial.of_users_only(users.gather(rows))
         theirs = users.is_in(users.gather(rows).implode()).arg_true().to_numpy()
         queries = Tested(timeline, targets[np.searchsorted(theirs, rows)]).queries(self.moment)

@@ -119,7 +119,7 @@ class Trial:
         targets = with_frequency(pl.concat(tables), self.log.head.apps, counts)
         if not held_out:
             raise InputError(
-                f"{self.log.head.name} has no launch to test on. Give a longer log, or an earlier --test-from."
+                f"{self.log.head.name} has no launch to test on. Give a longer log, or check --test-from and --as-of."
             )
         if self.trained and not targets.height:
             raise InputError(
