@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import habitcast
 from habitcast.apps.methods import METHODS
-from habitcast.reporting.parts import next_app
+from habitcast.reporting.parts import next_app, risk
 
 DAY = pl.col("time").dt.date()
 
@@ -72,10 +72,13 @@ def test_nothing_after_the_as_of_day_is_used(events, listed):
 
 def test_a_large_log_is_backtested_on_a_sample_and_says_so(events, monkeypatch, tmp_path):
     monkeypatch.setattr(next_app, "MOST_LAUNCHES", 1000)
+    monkeypatch.setattr(risk, "MOST_USERS", 30)
     report = habitcast.report(events.filter(dt.date(2025, 1, 19) > DAY), out=tmp_path / "report.html")
     users = report.apps.users
     assert report.apps.evaluation.targets["user"].n_unique() == users < report.apps.of_users
     assert f"a sample of {users} users" in repr(report)
+    assert report.retention.evaluation.cases["user"].n_unique() <= 30 < report.retention.forecasts.height
+    assert "a random sample of 30 of its" in (tmp_path / "report.html").read_text("utf-8")
     assert f"a random sample of {users} of its" in (tmp_path / "report.html").read_text("utf-8")
 
 

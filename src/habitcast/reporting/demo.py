@@ -16,13 +16,14 @@ from habitcast.reporting.numbers import Report
 from habitcast.reporting.page import write_page
 
 _LOG, _PAGE = "simulated-log.csv", "report.html"
-_USERS, _DAYS, _SETTINGS = 600, 56, {"launches_per_day": 10}
+_USERS, _DAYS, _SETTINGS = 600, 56, {"launches_per_day": 6}
+_RANKED_USERS = 20
 _COUNTRIES = ("Brazil", "India", "India", "Germany", "Japan")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Demo(Summarised):
-    """The simulated `log`, its report as a `page` and as numbers, and each user's likeliest `next_apps`."""
+    """The simulated `log`, its report as a `page` and as numbers, and some users' likeliest `next_apps`."""
 
     log: Path
     page: Path
@@ -40,15 +41,16 @@ def demo(out: PathLike = "habitcast-demo") -> Demo:
         out: The folder for the log and the page. It must be new, empty or an earlier demo's.
 
     Returns:
-        The paths `log` and `page`, the `report`, and each user's likeliest `next_apps`.
+        The paths `log` and `page`, the `report`, and the likeliest `next_apps` of the first 20 users.
     """
     folder = Path(out).expanduser()
     _check_folder(folder)
-    write_table(_with_a_fall(simulate(_USERS, _DAYS, settings=_SETTINGS)), folder / _LOG)
-    log = read(folder / _LOG, traits=True)
-    report = replace(Report.of(log), simulated=True)
+    events = _with_a_fall(simulate(_USERS, _DAYS, settings=_SETTINGS))
+    write_table(events, folder / _LOG)
+    report = replace(Report.of(read(folder / _LOG, traits=True)), simulated=True)
     write_page(report, folder / _PAGE)
-    return Demo(folder / _LOG, folder / _PAGE, report, predict(log, top=3))
+    few = events.filter(pl.col("user").rank("dense") <= _RANKED_USERS)
+    return Demo(folder / _LOG, folder / _PAGE, report, predict(few, top=3))
 
 
 def _with_a_fall(events: pl.DataFrame) -> pl.DataFrame:

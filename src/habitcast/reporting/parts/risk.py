@@ -13,15 +13,18 @@ from habitcast.log.events import ids_as_given
 from habitcast.reporting.parts import OffTopic
 from habitcast.reporting.wording import counted
 from habitcast.retention.data.partitions import PartitionedTask
+from habitcast.retention.data.sampling import some_users
 from habitcast.retention.data.segments import SEGMENTS
 from habitcast.retention.data.task import Task
 from habitcast.retention.evaluation.backtest import backtest
 from habitcast.retention.evaluation.results import Evaluation
-from habitcast.retention.lists import Selection
+from habitcast.retention.lists import Selection, ranked
 from habitcast.retention.methods import METHODS
 from habitcast.retention.model import Model
-from habitcast.retention.prediction import win_back
+from habitcast.retention.prediction import forecast_table
 
+#: A log with more users than this is backtested on a sample of them. More would not move a figure on the page.
+MOST_USERS = 100_000
 _LISTED_USERS = 10
 #: Below this, a backtest's figures are mostly chance.
 _FEW_FORECASTS = 200
@@ -32,6 +35,8 @@ class Risk:
     """What `retention evaluate` and `retention predict` give for the same log, options and horizon."""
 
     evaluation: Evaluation
+    #: How many users were backtested.
+    tested_users: int
     #: Every user's forecast, without the reasons.
     forecasts: pl.DataFrame
     #: The head of the win-back list.
@@ -49,11 +54,15 @@ class Risk:
                 f"{counted(facts.horizon, 'day')} and then test it takes {2 * facts.horizon + LEAD_DAYS}. "
                 f"Give {facts.shorter_horizon(tested=True)}a longer log."
             )
-        evaluation = backtest(task, METHODS.resolve([METHODS.default, *METHODS.rules]), seed=seed)
+        tested = some_users(task, MOST_USERS, seed)
+        evaluation = backtest(tested, METHODS.resolve([METHODS.default, *METHODS.rules]), seed=seed)
         model = Model.fit(METHODS.one(METHODS.default)[1], tasks, seed)
         forecasts = pl.concat([model.score(batch) for batch in track(list(task.batches()), "Forecasting")])
-        listed = win_back(model, tasks, Selection(top=_LISTED_USERS))
-        return cls(evaluation, ids_as_given(forecasts, tasks.reading), ids_as_given(listed, tasks.reading))
+        # Everyone has been scored, so only the head of the list need be again, for its reasons.
+        wanted = Selection(top=_LISTED_USERS)
+        head = ranked(forecasts.with_row_index().filter(wanted.admits(forecasts)), wanted.rank_by, wanted.top)
+        listed = forecast_table(model, task.scoring(head["index"].to_numpy())) if head.height else forecasts.clear()
+        return cls(evaluation, len(tested.scored), *(ids_as_given(rows, tasks.reading) for rows in (forecasts, listed)))
 
     @property
     def rough(self) -> bool:
