@@ -57,6 +57,18 @@ def test_a_weekday_on_which_the_shop_closes_early():
     assert span(log_of([5] * 37, 14, late, closing=14)) == (0, 35)
 
 
+def test_an_offices_day_is_complete_without_its_evening_visitor():
+    def office(hours):
+        rows = [
+            (f"u{user}", START + dt.timedelta(day, hours=hour)) for day in range(30) for user, hour in enumerate(hours)
+        ]
+        return pl.DataFrame(rows, ["user", "time"], orient="row")
+
+    table = office([8 + user / 4 for user in range(40)] + [23])
+    for hour, last in ((19, 29), (15, 28)):
+        assert span(habitcast.read(table.filter(pl.col("time") < START + dt.timedelta(29, hours=hour)))) == (0, last)
+
+
 def test_the_last_ten_minutes_are_those_of_the_zone():
     table = pl.DataFrame({"time": [dt.datetime(2024, 1, day, 15, 55, tzinfo=dt.UTC) for day in (1, 2)]})
     assert span(habitcast.read(table)) == (0, 0)

@@ -23,6 +23,9 @@ _FAR = 90
 _LOADING_DAYS = 2
 #: In minutes: a log may stop this long before its usual closing time, and before midnight if it has none yet.
 _SLACK, _LAST_MINUTES = 30, 10
+#: A day is as good as complete once no more than this share of its users, and this many, are still to come.
+_STRAGGLING, _STRAGGLERS = 0.05, 5
+_HOURS = [f"hour {hour}" for hour in range(24)]
 
 STRAY = "stray rows far from the rest of the log"
 THIN = "under half the usual number of users"
@@ -81,24 +84,20 @@ def quiet_notices(log: EventLog, quiet: Quiet, last_day: int) -> list[str]:
 
 
 def count_days(log: EventLog) -> pl.DataFrame:
-    """For each day with rows: active `users`, `rows`, and the `last` wall-clock time."""
-    return (
-        log.events.lazy()
-        .select("user", "active", log.day, pl.col("time").dt.replace_time_zone(None))
-        .group_by("day")
-        .agg(
-            users=pl.col("user").filter("active").n_unique().cast(pl.Int64),
-            rows=pl.len().cast(pl.Int64),
-            last=pl.col("time").max(),
-        )
-        .sort("day")
-        .collect()
-    )
+    """For each day with rows: active `users`, `rows`, the `last` wall-clock time, and each hour's arriving users."""
+    rows = log.events.select("user", "active", pl.col("time").dt.replace_time_zone(None)).with_columns(log.day)
+    counts = rows.group_by("day").agg(rows=pl.len().cast(pl.Int64), last=pl.col("time").max()).sort("day")
+    # Rows are sorted by user and time, so a user's first on a day differs from the one before it.
+    key = pl.col("user").to_physical().cast(pl.Int64) * 2**32 + pl.col("day")
+    firsts = rows.filter("active").filter((key.cum_max().diff() != 0).fill_null(True))
+    cells = counts["day"].search_sorted(firsts["day"]).to_numpy() * 24 + firsts["time"].dt.hour().to_numpy()
+    arrivals = np.bincount(cells, minlength=24 * counts.height).reshape(-1, 24)
+    return counts.with_columns(users=arrivals.sum(axis=1)).hstack(pl.DataFrame(arrivals, _HOURS, orient="row"))
 
 
 def add_counts(counts: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """`count_days` of a whole log, from that of its partitions."""
-    return pl.concat(counts).group_by("day").agg(pl.sum("users", "rows"), pl.max("last")).sort("day")
+    return pl.concat(counts).group_by("day").agg(pl.sum("users", "rows", *_HOURS), pl.max("last")).sort("day")
 
 
 def calendar_of(counts: pl.DataFrame, timestamps: bool, through: int | None = None) -> Calendar:
@@ -192,5 +191,10 @@ def _finished(daily: pl.DataFrame, day: int, weights: Floats) -> bool:
     usual = closing[alike if len(alike) >= 4 else known[-28:]]
     if len(usual) < 4:
         return bool(closing[day] >= 24 * 60 - _LAST_MINUTES)
+    # An office has a few evening visitors on some days and none on others.
+    arrived = np.append(0, daily[known[-28:]].select(_HOURS).to_numpy().sum(axis=0).cumsum())
+    to_come, users = 1 - np.interp(closing[day] / 60, np.arange(25), arrived) / max(arrived[-1], 1), daily["users"][day]
+    if users >= _SEVERAL and 0 < to_come <= min(_STRAGGLING, _STRAGGLERS / users):
+        return True
     early, late = np.quantile(usual, [0.25, 0.75])
     return bool(closing[day] >= max(early - 1.5 * (late - early), usual.min()) - _SLACK)
