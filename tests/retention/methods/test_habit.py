@@ -106,7 +106,7 @@ def test_a_short_horizon_follows_each_users_weekdays():
 def test_effects_add_up_to_the_trees_score(table):
     task = prepare(habitcast.read(table))
     fitted = Habit(**QUICK["habit"]).fit(task, 0)
-    logits = fitted.trees.predict(_matrix(_inputs(task, task.rows, [], 0), fitted.names, {}), raw_score=True)
+    logits = fitted.trees.predict(_matrix(_inputs(task, task.rows, fitted.recipe), fitted.names, {}), raw_score=True)
     assert logits.std() > 1
     assert np.ptp(logits - fitted.explain(task).effects.sum_horizontal().to_numpy()) < 1e-3
 

@@ -4,14 +4,15 @@ A feature is named "driver/detail", and the reasons for a forecast add up effect
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from habitcast.retention.data.activity import NEVER, Activity, Array, Rows
 from habitcast.retention.data.task import Task
-from habitcast.retention.methods.habit.clock import Clock
-from habitcast.retention.methods.habit.memory import by_event, remember
+from habitcast.retention.methods.habit.clock import Clock, staying_chance
+from habitcast.retention.methods.habit.memory import PERIODS, by_event, common_events, remember
 
 WINDOW = 56
 #: The share of recent days that were active, as a forecast that needs no training.
@@ -31,27 +32,40 @@ _WEEKS = np.stack([week == _AGO // 7 for week in range(WINDOW // 7)], axis=1).as
 _LOG_STEPS, _LARGEST = 8, 1e13
 
 
-def describe(task: Task, rows: Rows, events: Sequence[str] = (), stays: float = 0) -> pl.DataFrame:
-    """One float32 column for each feature; NaN where there is nothing to go by.
+class Recipe(NamedTuple):
+    """What training settles about the features. The defaults are those of a model of format 1."""
 
-    `events` are the names to count, and `stays` sets the `Clock`.
-    """
-    clock = Clock(task.facts.quiet, stays)
+    #: The event names to count.
+    events: Sequence[str] = ()
+    #: For the `Clock`.
+    stays: float = 0
+    #: Whether to look beyond the window.
+    remembers: bool = False
+
+    @classmethod
+    def of(cls, task: Task) -> "Recipe":
+        """In a short log the window holds nearly all there is, and lifetime totals would only tell the date."""
+        return cls(common_events(task.activity), staying_chance(task.activity), task.facts.days > PERIODS[0])
+
+
+def describe(task: Task, rows: Rows, recipe: Recipe = Recipe()) -> pl.DataFrame:  # noqa: B008
+    """One float32 column for each feature; NaN where there is nothing to go by."""
+    clock = Clock(task.facts.quiet, recipe.stays)
     starts = range(0, max(len(rows.user), 1), _ROWS_AT_ONCE)
     with np.errstate(invalid="ignore", divide="ignore"):
-        blocks = [_block(task, rows.take(slice(start, start + _ROWS_AT_ONCE)), events, clock) for start in starts]
+        blocks = [_block(task, rows.take(slice(start, start + _ROWS_AT_ONCE)), recipe, clock) for start in starts]
     return pl.DataFrame(
         {name: np.concatenate([block[name] for block in blocks], dtype=np.float32) for name in blocks[0]}
     )
 
 
-def _block(task: Task, rows: Rows, events: Sequence[str], clock: Clock) -> dict[str, Array]:
+def _block(task: Task, rows: Rows, recipe: Recipe, clock: Clock) -> dict[str, Array]:
     facts, activity, squeezed = task.facts, clock.of(task.activity), Rows(rows.user, clock(rows.day))
     return (
         _window(activity, squeezed, facts.first_day)
         | _weekdays(task, rows)
-        | remember(activity, squeezed, facts.amounts)
-        | by_event(activity, squeezed, events)
+        | (remember(activity, squeezed, facts.amounts) if recipe.remembers else {})
+        | by_event(activity, squeezed, recipe.events)
     )
 
 

@@ -18,9 +18,9 @@ from habitcast.retention.data.sampling import draw
 from habitcast.retention.data.task import Task
 from habitcast.retention.methods.distribution import Curve, Levels, around, median
 from habitcast.retention.methods.habit import profile
-from habitcast.retention.methods.habit.clock import Clock, staying_chance
-from habitcast.retention.methods.habit.features import PACE, describe
-from habitcast.retention.methods.habit.memory import EVENT, PERIODS, common_events
+from habitcast.retention.methods.habit.clock import Clock
+from habitcast.retention.methods.habit.features import PACE, Recipe, describe
+from habitcast.retention.methods.habit.memory import PERIODS
 from habitcast.retention.methods.habit.network import Networks
 from habitcast.retention.methods.habit.reasons import Attribution, in_words
 from habitcast.retention.methods.protocol import Explanation, Forecast, Forecaster, Method
@@ -56,12 +56,10 @@ class Habit(Configurable, Method):
     def fit(self, task: Task, seed: int) -> Forecaster:
         horizon = task.facts.horizon
         task.require_history(horizon + LEAD_DAYS, "habit")
-        stays = staying_chance(task.activity)
-        rows = _examples(task, self.sample, seed, Clock(task.facts.quiet, stays))
+        recipe = Recipe.of(task)
+        rows = _examples(task, self.sample, seed, Clock(task.facts.quiet, recipe.stays))
         keys = {"user": task.ids.gather(rows.user), "day": rows.day, "label": task.labels(rows)}
-        examples = (
-            pl.DataFrame(keys).hstack(_inputs(task, rows, common_events(task.activity), stays)).sort("user", "day")
-        )
+        examples = pl.DataFrame(keys).hstack(_inputs(task, rows, recipe)).sort("user", "day")
         if examples.is_empty():
             raise InputError(
                 f"Too little history to train `habit`: no user has {horizon} observed days after their first. "
@@ -85,7 +83,7 @@ class Habit(Configurable, Method):
         levels = Curve.fit(_mean(trees, matrix[some], horizon), labels[some], horizon)
         steps = min(self.steps, 40 + len(labels) // 100)
         networks = Networks.fit(matrix[:, : len(names) - len(coding)], labels, horizon, self.networks, steps, seed)
-        return _Fitted(trees, levels, networks, names, coding, len(labels) / (len(labels) + _PRIOR_EXAMPLES), stays)
+        return _Fitted(trees, levels, networks, names, coding, len(labels) / (len(labels) + _PRIOR_EXAMPLES), recipe)
 
     def load(self, contents: Contents) -> Forecaster:
         files = contents.files
@@ -93,7 +91,9 @@ class Habit(Configurable, Method):
         # Models of format 1 have steps where later ones have a curve.
         levels = Curve.load(files["curve.json"]) if "curve.json" in files else Levels.load(files["levels.json"])
         networks = Networks.load(files["networks.npy"])
-        return _Fitted(trees, levels, networks, **json.loads(files["inputs.json"]))
+        inputs = json.loads(files["inputs.json"])
+        recipe = Recipe(**inputs.pop("recipe", {}))
+        return _Fitted(trees, levels, networks, recipe=recipe, **inputs)
 
     def history(self, horizon: int) -> int:
         return PERIODS[-1]
@@ -127,11 +127,10 @@ class _Fitted(Forecaster):
     coding: profile.Coding
     #: The weight of what was learned, against the user's recent pace.
     trust: float
-    #: For the `Clock`.
-    stays: float = 0
+    recipe: Recipe
 
     def forecast(self, task: Task) -> Forecast:
-        inputs, horizon = _inputs(task, task.rows, self._events, self.stays), task.facts.horizon
+        inputs, horizon = _inputs(task, task.rows, self.recipe), task.facts.horizon
         matrix = _matrix(inputs, self.names, self.coding)
         by_trees = self.levels(_mean(self.trees, matrix, horizon))
         by_networks = self.networks(matrix[:, : len(self.networks.centre)])
@@ -145,28 +144,22 @@ class _Fitted(Forecaster):
         )
 
     def explain(self, task: Task) -> Explanation:
-        inputs = _inputs(task, task.rows, self._events, self.stays)
+        inputs = _inputs(task, task.rows, self.recipe)
         return in_words(self._attribution(_matrix(inputs, self.names, self.coding)), task, inputs)
 
     def contents(self) -> Contents:
+        inputs = {"names": self.names, "coding": self.coding, "trust": self.trust, "recipe": self.recipe._asdict()}
         files = {
             "trees.txt": self.trees.model_to_string().encode(),
             "curve.json" if isinstance(self.levels, Curve) else "levels.json": self.levels.dump(),
             "networks.npy": self.networks.dump(),
-            "inputs.json": json.dumps(
-                {name: getattr(self, name) for name in ("names", "coding", "trust", "stays")}
-            ).encode(),
+            "inputs.json": json.dumps(inputs).encode(),
         }
         return Contents({}, files)
 
     @cached_property
     def _attribution(self) -> Attribution:
         return Attribution(self.trees, self.names)
-
-    @cached_property
-    def _events(self) -> list[str]:
-        counted = (name.removeprefix(EVENT).rsplit("/", 1)[0] for name in self.names if name.startswith(EVENT))
-        return list(dict.fromkeys(counted))
 
 
 def _examples(task: Task, size: int, seed: int, clock: Clock) -> Rows:
@@ -180,9 +173,9 @@ def _spread(count: int, most: int) -> Array:
     return np.linspace(0, count - 1, min(count, most)).astype(np.int64)
 
 
-def _inputs(task: Task, rows: Rows, events: list[str], stays: float) -> pl.DataFrame:
+def _inputs(task: Task, rows: Rows, recipe: Recipe) -> pl.DataFrame:
     columns = [] if task.profile is None else task.profile.get_columns()
-    return describe(task, rows, events, stays).hstack(
+    return describe(task, rows, recipe).hstack(
         [column.gather(rows.user).alias(profile.PREFIX + column.name) for column in columns]
     )
 
