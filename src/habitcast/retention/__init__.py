@@ -1,4 +1,4 @@
-"""On how many of the coming days each user will be active."""
+"""On how many of the coming days each user will be active, whom to contact, and whether that worked."""
 
 from typing import TYPE_CHECKING
 
@@ -15,8 +15,12 @@ if TYPE_CHECKING:
     from habitcast.retention.insights.changes import changes
     from habitcast.retention.insights.cohorts import cohorts
     from habitcast.retention.insights.signs import early_signs
+    from habitcast.retention.methods.habit.method import Habit
+    from habitcast.retention.methods.lookup import Lookup
     from habitcast.retention.methods.mvtest import mv_test
     from habitcast.retention.methods.protocol import Forecast, Forecaster, Method
+    from habitcast.retention.methods.rules import FourWeeks, LastWeek
+    from habitcast.retention.methods.wsdm.method import Wsdm
     from habitcast.retention.model import Model
     from habitcast.retention.prediction import predict
     from habitcast.retention.training import train
@@ -28,10 +32,15 @@ else:
             "Evaluation": "evaluation.results",
             "Forecast": "methods.protocol",
             "Forecaster": "methods.protocol",
+            "FourWeeks": "methods.rules",
+            "Habit": "methods.habit.method",
+            "LastWeek": "methods.rules",
             "Lift": "decisions.lift",
+            "Lookup": "methods.lookup",
             "Method": "methods.protocol",
             "Model": "model",
             "Task": "data.task",
+            "Wsdm": "methods.wsdm.method",
             "campaign": "decisions.campaigns",
             "changes": "insights.changes",
             "check": "decisions.checking",
@@ -50,10 +59,15 @@ __all__ = [
     "Evaluation",
     "Forecast",
     "Forecaster",
+    "FourWeeks",
+    "Habit",
+    "LastWeek",
     "Lift",
+    "Lookup",
     "Method",
     "Model",
     "Task",
+    "Wsdm",
     "campaign",
     "changes",
     "check",

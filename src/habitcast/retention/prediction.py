@@ -141,7 +141,7 @@ def task_for(
     if model is None:
         tasks = prepare_partitioned(events, as_of, profile, horizon, quiet_days)
     else:
-        tasks = model.admit(prepare_partitioned(events, as_of, profile, model.facts.horizon, quiet_days, model.profile))
+        tasks = model.prepare(events, as_of, profile, quiet_days)
     return _keeping(tasks, events, profile, wanted) if wanted and profile is not None else tasks
 
 

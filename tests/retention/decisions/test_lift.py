@@ -106,6 +106,16 @@ def test_a_campaign_that_works_shows_a_lift_and_no_fault_in_the_forecasts(cli, h
     assert "Contact brought users back" in cli("retention", "check", ledger, path).stdout
 
 
+def test_a_large_log_gives_the_same_lift_without_holding_all_its_users(table, tmp_path, monkeypatch, in_partitions):
+    retention.campaign(table, ledger=tmp_path / "ledger.csv", top=80, holdout=0.4, as_of=30, method="four-weeks")
+    whole = retention.check(tmp_path / "ledger.csv", table)
+    monkeypatch.setattr("habitcast.retention.decisions.checking._OTHER_DAYS", 500)
+    with in_partitions(4000):
+        thinned = retention.check(tmp_path / "ledger.csv", table)
+    assert thinned.lift == whole.lift
+    assert thinned.evaluation.scores.equals(whole.evaluation.scores)
+
+
 def test_a_ledger_with_no_holdout_judges_nothing(table, tmp_path):
     retention.campaign(table, ledger=tmp_path / "ledger.csv", top=50, holdout=0, as_of=30, method="last-week")
     result = retention.check(tmp_path / "ledger.csv", table)

@@ -15,10 +15,12 @@ from habitcast.core.errors import InputError
 from habitcast.log.events import EventLog, ids_as_given
 from habitcast.log.options import ReadOptions, Source, TableSource
 from habitcast.log.partitions.logs import PartitionedLog
+from habitcast.log.partitions.lottery import drawn
 from habitcast.log.reader import read_partitioned
 from habitcast.log.side import read_days, read_table
 from habitcast.retention.data.activity import Rows
-from habitcast.retention.data.preparing import QuietDays, prepare
+from habitcast.retention.data.partitions import PartitionedTask
+from habitcast.retention.data.preparing import QuietDays, prepare_partitioned
 from habitcast.retention.data.task import Task
 from habitcast.retention.decisions.ledger import HOLDOUT, groups
 from habitcast.retention.decisions.lift import Lift
@@ -33,6 +35,8 @@ _MISCALIBRATED, _OFF_TOTAL = 0.05, 0.1
 _FEWEST_ROWS = 50
 #: A day that weighs less than this is a gap in the logging, however long it lasts.
 _NEARLY_EMPTY = 0.2
+#: Of the users who were not forecast, about so many user-days are kept, for the rules to learn from.
+_OTHER_DAYS = 2_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,7 +117,7 @@ def check(
     events = read_partitioned(log, **options)
     sources: Sequence[Any] = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
     table = _read_all(sources, events)
-    task = _covering(prepare(events, horizon=int(table["horizon"][0]), quiet_days=quiet_days), table, events.head)
+    task = _covering(prepare_partitioned(events, None, None, int(table["horizon"][0]), quiet_days), table, events.head)
     facts, is_ledger = task.facts, "group" in table.columns
     rows = Rows(*table.select(pl.col("user").cast(pl.Enum(task.ids)).to_physical(), "day").cast(pl.Int64).to_numpy().T)
     passed = (rows.day + facts.horizon <= facts.last_day) & (rows.day + 1 >= facts.first_day)
@@ -144,14 +148,21 @@ def check(
     return Check(evaluation, pending, _faults(evaluation), lift)
 
 
-def _covering(task: Task, table: pl.DataFrame, log: EventLog) -> Task:
-    """A user who is not in the log was never active in it, which is an outcome like any other."""
-    if not table["user"].is_in(task.ids.implode()).any():
+def _covering(tasks: PartitionedTask, table: pl.DataFrame, log: EventLog) -> Task:
+    """One task with the table's users. One who is not in the log was never active, which is an outcome like any."""
+    users, share = table["user"].unique(maintain_order=True), _OTHER_DAYS / tasks.user_days
+
+    def needed(task: Task) -> Task:
+        mask = task.ids.is_in(users.implode()).to_numpy() | drawn(task.ids, share, seed=0)
+        return replace(task, activity=task.activity.each(lambda days: days.filter(mask[days["user"].to_numpy()])))
+
+    task = (tasks.each(needed) if share < 1 else tasks).whole()
+    if not users.is_in(task.ids.implode()).any():
         raise InputError(
             f"No user of the forecasts, such as {table['user'][0]!r}, is in {log.name}. "
             "Give the log they were made from, with its newer days, and the same --user."
         )
-    ids = pl.concat([task.ids, table["user"]]).unique(maintain_order=True)
+    ids = pl.concat([task.ids, users]).unique(maintain_order=True)
     return replace(task, ids=ids, as_of=np.full(len(ids), task.facts.last_day), seen_later=None)
 
 
