@@ -138,6 +138,10 @@ def test_an_old_workbook(save):
         sheet.write(number, 1, dt.datetime.fromisoformat(time) if number else time, style)
     book.save(stream := io.BytesIO())
     assert rows(read(save(stream.getvalue(), "log.xls"))) == ROWS
+    sheet.write(65_535, 255, "stray")
+    book.save(stream := io.BytesIO())
+    with pytest.raises(InputError, match="row 65,536 and column 256"):
+        read(save(stream.getvalue(), "log.xls"))
 
 
 def resized(content, dimension):

@@ -20,6 +20,8 @@ from habitcast.log.sources.unpack import MIB, File
 _ALWAYS_ALLOWED, _BYTES_A_CELL = 2_000_000, 8
 _MAX_CELLS = 50_000_000
 _FILLED = re.compile(rb'<(?:\w+:)?c [^>]*?\br="([A-Z]{1,3})(\d{1,7})"[^>]*(?<!/)>')
+#: The record in which a sheet of an old workbook states its first and last row and column.
+_DIMENSIONS = re.compile(rb"\0\x02\x0e\0..\0\0(..[\0\x01]\0).\0(.[\0\x01])\0\0", re.DOTALL)
 
 
 def tables(file: File, request: Request) -> Iterator[Table]:
@@ -28,6 +30,8 @@ def tables(file: File, request: Request) -> Iterator[Table]:
 
     if file.head(2) == b"PK":
         _check_extent(file)
+    else:
+        _check_old_extent(file)
     with explained(file.name, FastExcelError):
         book = pl.read_excel(
             file.rewound().read(), sheet_id=0, has_header=False, infer_schema_length=0, raise_if_empty=False
@@ -94,6 +98,18 @@ def _check_extent(file: File) -> None:
                     f"A sheet of {file.name} reaches the cell {column.decode()}{row}, past the limit of {limit:,} "
                     "cells for a sheet of its size. Delete stray cells, or save it as CSV."
                 )
+
+
+def _check_old_extent(file: File) -> None:
+    with file.mapped() as content:
+        limit = max(_ALWAYS_ALLOWED, len(content))
+        sizes = [[int.from_bytes(count, "little") for count in found] for found in _DIMENSIONS.findall(content)]
+    for rows, columns in sizes:
+        if rows * columns > limit:
+            raise InputError(
+                f"A sheet of {file.name} reaches row {rows:,} and column {columns}, past the limit of {limit:,} "
+                "cells for a file of its size. Delete stray cells, or save it as CSV."
+            )
 
 
 def _corner(sheet: IO[bytes]) -> tuple[bytes, int]:

@@ -1,11 +1,12 @@
 """Tables with a row for each user and a column for each day."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
 
-from habitcast.log.sources.table import MALFORMED, Table
+from habitcast.log.sources.table import MALFORMED, Table, streamed
 from habitcast.log.values import times
 from habitcast.log.values.columns import key, usual
 
@@ -13,6 +14,7 @@ from habitcast.log.values.columns import key, usual
 _DATE = re.compile(r"(?:[^\W\d]+[ _]?)??(\d{1,4}([-/._])\d\d?\2\d{1,4}|\d{8})(?:[ T]00:00(?::00)?\S*)?")
 _DAY_NUMBER = re.compile(r"(?:day|d)?[ _]?(\d{1,5})", re.IGNORECASE)
 _TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|all|average|mean)\s*:?\s*$"
+_CELLS_A_BATCH = 500_000
 _TICK = r"^\s*[xX✓✔]\s*$"
 
 
@@ -28,11 +30,16 @@ def by_day(table: Table) -> Table:
     amount = pl.col("amount").str.replace(_TICK, "1")
     if rest and frame.collect_schema()[rest[0]] == pl.String:
         amount = pl.when(~pl.col(rest[0]).str.contains(_TOTAL).fill_null(False)).then(amount)
-    long = (
-        frame.select(*map(pl.col, kept), *(pl.col(name).cast(pl.String).alias(day) for name, day in days.items()))
-        .unpivot(list(days.values()), index=kept, variable_name="date", value_name="amount")
-        .with_columns(amount=amount)
-    )
+    frame = frame.select(*map(pl.col, kept), *(pl.col(name).cast(pl.String).alias(day) for name, day in days.items()))
+
+    def unpivot(part: pl.DataFrame) -> pl.DataFrame:
+        cells = part.unpivot(list(days.values()), index=kept, variable_name="date", value_name="amount")
+        return cells.with_columns(amount=amount)
+
+    def batches(_rows: int | None) -> Iterator[pl.DataFrame]:
+        return map(unpivot, frame.collect_batches(chunk_size=max(1, _CELLS_A_BATCH // len(days))))
+
+    long = streamed(unpivot(frame.collect_schema().to_frame()).schema, batches)
     if rest == [""]:
         long, rest = long.rename({"": "user"}), ["user"]
     return replace(table, columns=[*rest, "date", "amount"], scan=lambda _: long, by_day=True)
