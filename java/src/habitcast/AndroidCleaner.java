@@ -1,10 +1,6 @@
 package habitcast;
 
 import java.util.Arrays;
-import java.util.HashSet;
-import java.util.Locale;
-import java.util.Set;
-import java.util.regex.Pattern;
 
 /**
  * Says which of Android's raw usage events are launches, notifications and screen changes.
@@ -16,36 +12,6 @@ final class AndroidCleaner {
     /** The types of {@code android.app.usage.UsageEvents.Event} that matter here. */
     private static final int RESUMED = 1, NOTIFICATION_INTERRUPTION = 12;
     private static final int SCREEN_INTERACTIVE = 15, SCREEN_NON_INTERACTIVE = 16, DEVICE_SHUTDOWN = 26;
-
-    /** The home screens and system dialogs, which are no apps to forecast. */
-    static final class SystemApps {
-        private final Model model;
-        /** In lower case, home screens beyond the well-known ones. */
-        final Set<String> home;
-        private Pattern homePattern;
-        private Pattern overlayPattern;
-
-        SystemApps(Model model) {
-            this.model = model;
-            home = new HashSet<>(model.home);
-        }
-
-        boolean isHome(String name) {
-            // Compiling waits until it is needed, since it takes longer than the rest of loading.
-            if (homePattern == null) {
-                homePattern = Pattern.compile(model.homePattern);
-            }
-            String lower = name.toLowerCase(Locale.ROOT);
-            return home.contains(lower) || homePattern.matcher(lower).matches();
-        }
-
-        boolean isOverlay(String name) {
-            if (overlayPattern == null) {
-                overlayPattern = Pattern.compile(model.overlayPattern);
-            }
-            return overlayPattern.matcher(name.toLowerCase(Locale.ROOT)).matches();
-        }
-    }
 
     private final RecentEvents recent;
     /** The app in front and the last screen event, or empty. */
@@ -69,7 +35,7 @@ final class AndroidCleaner {
     }
 
     /** Returns the kind of this event, or null if it is to be dropped. */
-    Event feed(long time, String name, int type, SystemApps system) {
+    Event feed(long time, String name, int type, Screening system) {
         boolean matters = type == RESUMED || type == NOTIFICATION_INTERRUPTION || type == SCREEN_INTERACTIVE
                 || type == SCREEN_NON_INTERACTIVE || type == DEVICE_SHUTDOWN;
         if (!matters || !recent.add(time, type, name)) {
@@ -96,7 +62,7 @@ final class AndroidCleaner {
         front = front.equals(name) ? "" : front;
     }
 
-    private Event resume(String name, SystemApps system) {
+    private Event resume(String name, Screening system) {
         if (name.isEmpty() || name.equals(front) || system.isOverlay(name)) {
             return null;
         }

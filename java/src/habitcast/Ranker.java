@@ -5,10 +5,8 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.util.ArrayList;
 import java.util.Collection;
-import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 
@@ -34,7 +32,7 @@ public final class Ranker {
 
     private final Object lock = new Object();
     private final Model model;
-    private final AndroidCleaner.SystemApps system;
+    private final Screening screening;
     private boolean learning;
     private State state;
     /** Working memory for {@link #state}, or null until that is needed. */
@@ -42,7 +40,7 @@ public final class Ranker {
 
     private Ranker(Model model) {
         this.model = model;
-        system = new AndroidCleaner.SystemApps(model);
+        screening = new Screening(model);
         learning = model.learns;
         state = new State(model);
     }
@@ -97,12 +95,13 @@ public final class Ranker {
      */
     public void addHomeScreen(String packageName) {
         synchronized (lock) {
-            system.home.add(named(packageName).toLowerCase(Locale.ROOT));
+            screening.addHome(named(packageName));
         }
     }
 
     /**
-     * Takes in one event. One stamped before 1990 or after 2090 comes from a faulty clock, and is passed over.
+     * Takes in one event. It is passed over if it is the launch of a home screen, a keyboard or a system dialog, or if
+     * it is stamped before 1990 or after 2090, which is the sign of a faulty clock.
      *
      * @param timeMillis when it happened
      * @param utcOffsetMillis the local offset from UTC then
@@ -135,7 +134,7 @@ public final class Ranker {
         String name = Names.tidy(packageName);
         if (isSound(timeMillis, utcOffsetMillis)) {
             synchronized (lock) {
-                Event kind = state.cleaner.feed(timeMillis, name, eventType, system);
+                Event kind = state.cleaner.feed(timeMillis, name, eventType, screening);
                 if (kind != null) {
                     record(timeMillis, utcOffsetMillis, kind,
                             kind == Event.LAUNCH || kind == Event.NOTIFICATION ? name : "");
@@ -270,9 +269,7 @@ public final class Ranker {
     public void forget(String app) {
         String name = named(app);
         synchronized (lock) {
-            state.device.forget(name);
-            state.cleaner.forget(name);
-            Collections.replaceAll(state.row, name, ""); // An empty place, so that no other app moves.
+            state.forget(name);
         }
     }
 
@@ -331,9 +328,7 @@ public final class Ranker {
 
     private void record(long time, long utcOffset, Event event, String name) {
         Device device = state.device;
-        String lower = name.toLowerCase(Locale.ROOT);
-        boolean merged = event == Event.LAUNCH && model.mergesRepeats && name.equals(device.lastApp());
-        if (merged || system.home.contains(lower) || model.ignored.contains(lower)) {
+        if (!screening.admits(state, time, event, name)) {
             return;
         }
         device.advance(time, utcOffset);

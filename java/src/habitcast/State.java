@@ -17,8 +17,12 @@ final class State {
     private static final int QUERY_WIDTH = WIDTH + 2;
     private static final int CANDIDATE = 0, INSTALLED = 1, POSTED = 3, APP_WIDTH = 4;
 
+    static final long IN_FRONT = 0;
+
     final Device device;
     final AndroidCleaner cleaner;
+    /** {@code IN_FRONT} if the last event was a launch; the time of a dialog that has come up since; or else -1. */
+    long covered = NONE;
     /** The row of suggestions that was given last. */
     List<String> row = new ArrayList<>();
     /** Null until the first lesson. */
@@ -34,15 +38,24 @@ final class State {
         device = new Device(model.tables);
         readApps(file, model.tables.mostSlots);
         readLaunches(file, model.tables.window);
+        covered = file.longs("covered", 1, 1)[0];
         row.addAll(Arrays.asList(file.texts("row", 0, model.tables.mostSlots)));
         cleaner = new AndroidCleaner(file);
         learner = Learner.read(file, model);
+    }
+
+    void forget(String name) {
+        covered = name.equals(device.lastApp()) ? NONE : covered;
+        device.forget(name);
+        cleaner.forget(name);
+        Collections.replaceAll(row, name, ""); // An empty place, so that no other app moves.
     }
 
     FieldWriter write() {
         FieldWriter file = new FieldWriter(FileKind.STATE);
         writeApps(file);
         writeLaunches(file);
+        file.longs("covered", covered);
         file.texts("row", row);
         cleaner.write(file);
         if (learner == null) {

@@ -17,7 +17,7 @@ tables.APP_FEATURES["launches"] = tables.Scale(0.9, 0.2)
 tables.LEARNING = tables.Learning(every=4, kept=7)
 habitcast.apps.train(
     habitcast.simulate(6, 12), settings={"epochs": 1, "start": "scratch", "hidden": 22}, out=sys.argv[1],
-    ignore_apps=["Noise"], home=["Start"], merge_repeats=True,
+    ignore_apps=["Noise"], home=["Start"], trust=["Gboard"], merge_repeats=True,
 )
 """
 

@@ -20,7 +20,7 @@ from habitcast.apps.device.export import MODEL, export, exported_fields
 from habitcast.apps.device.files import saving
 from habitcast.apps.device.files.container import pack
 from habitcast.apps.device.forecasts import DeviceModel
-from habitcast.apps.device.polls import REMEMBERED
+from habitcast.apps.device.reading.polls import REMEMBERED
 from habitcast.core import kinds
 
 ROOT = Path(__file__).parents[3]
@@ -102,10 +102,10 @@ def conform(build, folder, calls, ranker=None, setup=()):
 def wild(seed, count, apps=45):
     """Every call and kind of event, with travel, equal times and jumps of the clock."""
     chance, time, offset = random.Random(seed), NINE, 0
-    names = ["café", "Noise", "start", *(f"app{n}" for n in range(apps))]
+    names = ["café", "Noise", "start", "Gboard", "Quickstep", "System UI", *(f"app{n}" for n in range(apps))]
 
     def some(size):
-        return chance.choices(names, [1 / (3 + abs(n - 4)) for n in range(len(names))], k=size)
+        return chance.choices(names, [1 / (3 + abs(n - 6)) for n in range(len(names))], k=size)
 
     for _ in range(count):
         time += chance.choice([0, 1, 800, 4321, 30_000, 200_000, 5 * HOUR])

@@ -115,6 +115,15 @@ def test_replay_equals_predict_past_the_most_apps():
     assert offered == ["mail", *(f"new{n}" for n in range(MAX_APPS))]
 
 
+@pytest.mark.parametrize("trust", [[], ["Gboard"]])
+def test_replay_equals_predict_with_system_screens_and_other_names_for_a_launch(trust):
+    log = typed(u="a Gboard a b Quickstep b c Gboard screen_on: c Gboard Gboard c b Gboard a " * 3)
+    for rows in (log, log.with_columns(pl.col("event").replace("launch", "App Opened"))):
+        assert_equals_predict(replay(rows, Ranker(trust=trust)), rows, None, trust=trust)
+    twice = pl.concat([log, log.with_columns(pl.col("event").replace("launch", "app_open"))]).sort("time")
+    assert replay(twice, Ranker(trust=trust)).rank() == replay(log, Ranker(trust=trust)).rank()
+
+
 def test_a_notification_counts_only_after_its_time_stamp():
     log = typed(u="a b c " * 10)
     plain, notified, moment = replay(log), replay(log), log["time"][-1] + dt.timedelta(seconds=9)

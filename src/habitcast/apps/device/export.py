@@ -7,13 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from habitcast.apps.device import observing, policies
+from habitcast.apps.data.inputs import MINUTE_MS
+from habitcast.apps.device import policies
 from habitcast.apps.device.files.container import Field, Layout, pack
 from habitcast.apps.device.forecasts import DeviceModel, ModelSource
+from habitcast.apps.device.reading.values import SPAN
 from habitcast.apps.methods.runtime import GRAPH, TABLES, WEIGHTS, OnnxNetwork
 from habitcast.core.errors import InputError
 from habitcast.core.storage.atomic import PathLike, located, writing
 from habitcast.log.formats import android
+from habitcast.log.values.names import COVERED_MINUTES
 
 MODEL = Layout(b"HABITMOD", 1)
 
@@ -62,13 +65,15 @@ def exported_fields(model: DeviceModel) -> dict[str, Field]:
         "fingerprint": learner.fingerprint,
         "learns": model.learns,
         "merge_repeats": model.merge_repeats,
-        "earliest_ms": observing.SPAN.start,
-        "latest_ms": observing.SPAN.stop,
+        "earliest_ms": SPAN.start,
+        "latest_ms": SPAN.stop,
+        "covered_ms": COVERED_MINUTES * MINUTE_MS,
         "row_margin": policies.ROW_MARGIN,
         "preload_margin": policies.PRELOAD_MARGIN,
         "android": {"home": android.HOME, "overlay": android.OVERLAY},
     }
-    return {**dict(_flat(tables | use)), "home": model.home, "ignored": model.ignored, "weights": weights}
+    lists = {"home": model.home, "ignored": model.ignored, "trusted": model.trusted}
+    return {**dict(_flat(tables | use)), **lists, "weights": weights}
 
 
 def _flat(entries: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Field]]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 import numpy as np
 
 from habitcast.apps.data.inputs import APP_ID, CANDIDATE, MAX_APPS, NONE, Floats, Inputs, Ints, ranked
-from habitcast.apps.device.observing import App, names_of
+from habitcast.apps.device.reading.values import App, names_of
 from habitcast.apps.device.state import UNSEEN, Device
 from habitcast.apps.methods.runtime import BUILT_IN, GRAPH, OnnxNetwork
 from habitcast.core.errors import InputError
@@ -28,9 +28,11 @@ class DeviceModel(NamedTuple):
     #: Whether it learns on the device unless told otherwise.
     learns: bool
     merge_repeats: bool
-    #: In lower case: home screens beyond the well-known ones, and other apps whose events are passed over.
+    #: In lower case: home screens beyond the well-known ones, other apps whose events are passed over, and names
+    #: that are to be taken as they stand.
     home: list[str]
     ignored: list[str]
+    trusted: list[str]
 
     @classmethod
     def open(cls, model: ModelSource) -> Self:
@@ -44,9 +46,9 @@ class DeviceModel(NamedTuple):
         method, reading = saved.manifest["method"], saved.manifest.get("reading", {})
         if GRAPH not in saved.files:
             raise InputError(f"This model is the rule `{method}`, and a device needs a network. Train `habit`.")
-        home, ignored = ([name.lower() for name in reading.get(key, ())] for key in ("home", "ignore_apps"))
+        lists = ([name.lower() for name in reading.get(key, ())] for key in ("home", "ignore_apps", "trust"))
         learns = model is None or method == "personal"
-        return cls(saved, learns, bool(saved.manifest.get("merge_repeats")), home, ignored)
+        return cls(saved, learns, bool(saved.manifest.get("merge_repeats")), *lists)
 
 
 class _Offer(NamedTuple):
@@ -100,6 +102,8 @@ class Forecasts:
         if not len(slots):
             return iter(())
         probabilities = self._run(self._inputs(query, apps, names))
+        # Apps that were never seen are all alike, and rounding must not shuffle them.
+        probabilities[len(device.names) :] = probabilities[-1]
         if candidates is not None and not len(device.launches):
             # Use of apps falls off roughly as one over their rank.
             shares = 1 / np.arange(1, len(slots) + 1)

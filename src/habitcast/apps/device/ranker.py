@@ -1,26 +1,20 @@
 """Ranks apps on one device, an event at a time. Needs only NumPy and ONNX Runtime."""
 
-import zoneinfo
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from habitcast.apps.data.inputs import MAX_APPS, TIME
+from habitcast.apps.data.inputs import MAX_APPS
 from habitcast.apps.device import policies
 from habitcast.apps.device.files import saving
 from habitcast.apps.device.forecasts import DeviceModel, Forecasts, ModelSource
-from habitcast.apps.device.observing import App, Clock, Time, find_columns, is_android_type, name_of, names_of, time_of
+from habitcast.apps.device.reading.intake import Event, Intake
+from habitcast.apps.device.reading.values import App, Time, name_of, names_of
 from habitcast.apps.device.state import Device
 from habitcast.core import kinds
 from habitcast.core.errors import InputError
 from habitcast.core.settings import whole_number
 from habitcast.core.storage.atomic import PathLike
-from habitcast.log.formats import android
-from habitcast.log.values.columns import listing
-from habitcast.log.values.names import built_in_kind
-from habitcast.log.values.zones import EPOCH_SCALES, find_zone
-
-_ABOUT_AN_APP = (kinds.LAUNCH, kinds.NOTIFICATION)
 
 
 class Suggestion(NamedTuple):
@@ -42,6 +36,7 @@ class Ranker:
         timezone: The zone of times that are in UTC or have no offset. By default, that of the model's log.
         date_format: How times are spelled, if their day and month could be confused.
         home: Home screens beyond the well-known ones and those of the model's log.
+        trust: Apps and events to take as they stand, although they look like a system screen or a launch.
 
     >>> ranker = Ranker()
     >>> for minute, app in enumerate(["mail", "maps", "chat"] * 10):
@@ -61,19 +56,15 @@ class Ranker:
         timezone: str | None = None,
         date_format: str | None = None,
         home: Iterable[str] = (),
+        trust: Iterable[str] = (),
     ) -> None:
         if learn not in (None, True, False):
             raise InputError(f"Cannot use {learn!r} for --learn. Give True, False or None.")
         self._model = opened = DeviceModel.open(model)
-        reading = opened.saved.manifest.get("reading", {})
-        zone = zoneinfo.ZoneInfo(find_zone(timezone or reading.get("timezone", "UTC")))
-        self._clock = Clock(zone, date_format or reading.get("date_format"))
-        self._columns = tuple(reading.get("columns", {}).items()) if reading.get("format") == "plain" else ()
-        home = [*opened.home, *(name.lower() for name in names_of(home))]
-        self._cleaner, self._ignored = android.Cleaner(home), {*opened.ignored, *home}
         self._learns = opened.learns if learn is None else bool(learn)
         self._device = Device() if state is None else saving.load(state)
         self._forecasts = Forecasts(opened.saved, self._device, self._learns)
+        self._intake = Intake(opened, timezone, date_format, home, trust)
 
     def __repr__(self) -> str:
         seen = f"{len(self._device.launches):,} launches of {len(self._device.names):,} apps"
@@ -95,19 +86,7 @@ class Ranker:
         """
         if event is not None and not hasattr(event, "keys"):
             raise InputError(f"Cannot observe a {type(event).__name__}. Give a mapping, or keywords such as time=.")
-        row = row if event is None else {**event, **row}
-        roles = find_columns(tuple(row), self._columns)
-        name, app, code = (name_of(row[key]) if key else None for key in (roles.event, roles.app, roles.code))
-        if code and not roles.event and (built_in_kind(code) or is_android_type(code)):
-            name = code
-        kind = built_in_kind(name) if name else kinds.LAUNCH
-        raw = name if name and not kind and is_android_type(name) else None
-        if not roles.app and (kind in _ABOUT_AN_APP or android.code_of(raw) == android.RESUMED):
-            raise InputError(f"The event {raw or kind!r} needs an app, and this one has only {listing(list(row))}.")
-        if raw:
-            self.observe_android(cast(Time, time_of(row, roles)), app, raw)
-        elif (clock := self._read(time_of(row, roles))) and kind:
-            self._record(clock, kind, app)
+        self._record(self._intake.row(self._device, row if event is None else {**event, **row}))
 
     def observe_android(self, time: Time, package: str | None, code: int | str) -> None:
         """Take in one of Android's raw `UsageEvents`. One that an earlier poll has delivered counts once.
@@ -124,18 +103,7 @@ class Ranker:
         >>> ranker
         Ranker(built-in, learning, 2 launches of 2 apps)
         """
-        if not is_android_type(name_of(code) or ""):
-            raise InputError(f"Cannot use {code!r} as the type of an Android event. Give its number, such as 1.")
-        # A phone that has lost its clock counts from zero, which is no day number.
-        clock = None if isinstance(time, int) and time < EPOCH_SCALES[0][0] else self._read(time)
-        device, number, app = self._device, android.code_of(code), name_of(package) or ""
-        if not (clock and number and number in android.CODES.values() and device.recent.add(clock[0], number, app)):
-            return
-        self._cleaner.state = device.android
-        kind = self._cleaner.feed(app, number)
-        device.android = self._cleaner.state
-        if kind:
-            self._record(clock, kind, app if kind in (kinds.LAUNCH, kinds.NOTIFICATION) else None)
+        self._record(self._intake.android(self._device, time, package, code))
 
     def rank(
         self,
@@ -237,11 +205,13 @@ class Ranker:
         """
         if name := name_of(app):
             self._device.forget(name)
+            self._intake.reset()
 
     def clear(self) -> None:
         """Erase everything observed and learned."""
         self._device = Device()
         self._forecasts.take(self._device)
+        self._intake.reset()
 
     def save(self, path: PathLike) -> None:
         """Write the state, whole or not at all. Another model can take it up, and then only the learning is lost.
@@ -251,25 +221,18 @@ class Ranker:
         """
         saving.save(self._device, path)
 
-    def _read(self, time: object) -> tuple[int, int] | None:
-        return self._clock.read(time, after=int(self._device.query[TIME]))
-
-    def _record(self, clock: tuple[int, int], kind: str, app: str | None) -> None:
-        device = self._device
-        if app and app.lower() in self._ignored:
-            return
-        if kind == kinds.LAUNCH and (app is None or (self._model.merge_repeats and app == device.last_app)):
-            return
-        device.advance(*clock)
-        if kind == kinds.LAUNCH and app:
-            self._forecasts.learn(app, clock)
-        device.record(kind, app)
+    def _record(self, event: Event | None) -> None:
+        if event:
+            self._device.advance(*event.clock)
+            if event.kind == kinds.LAUNCH and event.app:
+                self._forecasts.learn(event.app, event.clock)
+            self._device.record(event.kind, event.app)
 
     def _chances(
         self, now: Time | None, candidates: Iterable[App] | None, exclude: list[str]
     ) -> Iterable[tuple[str, float]]:
         # With a faulty clock, the question without a time is the one that can still be answered.
-        chances = self._forecasts.chances(None if now is None else self._read(now), candidates)
+        chances = self._forecasts.chances(None if now is None else self._intake.clock(self._device, now), candidates)
         hidden = set(exclude)
         return (pair for pair in chances if pair[0] not in hidden) if hidden else chances
 

@@ -7,12 +7,13 @@ import numpy as np
 
 from habitcast.apps.data import inputs as fields
 from habitcast.apps.data.inputs import APP, FIELDS, MAX_APPS, NONE, STEP, TIME, WINDOW, Ints
-from habitcast.apps.device.polls import RecentEvents
+from habitcast.apps.device.reading.polls import RecentEvents
 from habitcast.apps.methods.runtime import Learned
 from habitcast.core import kinds
 
 #: The row of `apps` for an app of which nothing is known, and which is no candidate.
 UNSEEN = np.array([0, NONE, 0, NONE])
+IN_FRONT = 0
 _SWITCHES = {
     kinds.HEADSET_OFF: (fields.HEADSET, 0),
     kinds.HEADSET_ON: (fields.HEADSET, 1),
@@ -46,6 +47,8 @@ class Device:
     #: clock to move, since a launch with the same time stamp may be what caused them.
     held: set[int] = field(default_factory=set)
     held_last: int = NONE
+    #: `IN_FRONT` if the last row was a launch; the time of a keyboard or dialog that has come up since; or else -1.
+    covered: int = NONE
     #: The row of suggestions that was given last. A forgotten app leaves an empty place, so that no other moves.
     row: list[str] = field(default_factory=list)
     #: The state of the Android cleaner, and the raw events that it has had.
@@ -124,6 +127,7 @@ class Device:
 
     def forget(self, app: str) -> None:
         """Remove every trace of the app, and close the gap among the slots."""
+        self.covered = NONE if app == self.last_app else self.covered
         self.row = ["" if name == app else name for name in self.row]
         if self.android["front"] == app:
             self.android = {**self.android, "front": None}

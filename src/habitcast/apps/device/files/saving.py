@@ -8,7 +8,7 @@ import numpy as np
 from habitcast.apps.data import inputs as fields
 from habitcast.apps.data.inputs import APP, FIELDS, MAX_APPS, NONE, WINDOW, Ints
 from habitcast.apps.device.files.container import MAX_BYTES, Container, Field, Layout, TooNewError, pack
-from habitcast.apps.device.polls import REMEMBERED, RecentEvents
+from habitcast.apps.device.reading.polls import REMEMBERED, RecentEvents
 from habitcast.apps.device.state import UNSEEN, Device
 from habitcast.apps.methods.runtime import Learned
 from habitcast.core.errors import InputError
@@ -29,6 +29,7 @@ def save(device: Device, path: PathLike) -> None:
         "held.last": np.array([device.held_last], np.int32),
         "launches": device.launches,
         "query": device.query,
+        "covered": np.array([device.covered], np.int64),
         "row": device.row,
         "android.cleaner": [device.android[key] or "" for key in _CLEANER],
         "android.seen": np.array(device.recent.prints, np.int32),
@@ -70,6 +71,7 @@ def _restore(file: Container) -> Device:
     _require(len(held) <= len(names) and len(seen) <= REMEMBERED, "sizes")
     device.slots = OrderedDict((names[slot], slot) for slot in stalest.tolist())
     device.held, device.row = set(held.tolist()), file.texts("row", MAX_APPS)
+    device.covered = file.numbers("covered", np.int64, 1).item()
     cleaner = file.texts("android.cleaner", len(_CLEANER))
     device.android = {key: value or None for key, value in zip(_CLEANER, cleaner, strict=True)}
     device.recent = RecentEvents(seen.tolist(), file.numbers("android.latest", np.int64, 1).item())

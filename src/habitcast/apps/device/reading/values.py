@@ -125,6 +125,10 @@ class Clock:
 
         In the hour that occurs twice, a wall-clock time means its second pass if its first is not yet `after`.
         """
+        if type(time) is int and time in SPAN:
+            # Epoch milliseconds are what phones give, and take a shorter way.
+            offset = dt.datetime.fromtimestamp(time // 1000, self.zone).utcoffset()
+            return time, (offset or dt.timedelta()) // _MILLISECOND
         moment = self._moment(time)
         if not EARLIEST <= moment.replace(tzinfo=None) < LATEST:
             return None

@@ -11,8 +11,8 @@ import pytest
 import habitcast
 from habitcast import InputError
 from habitcast.apps import Ranker
-from habitcast.apps.device.observing import Clock
-from habitcast.apps.device.polls import REMEMBERED
+from habitcast.apps.device.reading.polls import REMEMBERED
+from habitcast.apps.device.reading.values import Clock
 
 NINE, HOUR = 1_772_442_000_000, 3_600_000  # 2026-03-02 09:00 in UTC
 PARIS = zoneinfo.ZoneInfo("Europe/Paris")
