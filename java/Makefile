@@ -15,13 +15,14 @@ jar: $(JAR)
 check: $(BUILD)/java/tools
 
 # A fixed date and order, and no manifest that names the JDK, make the same sources give the same bytes.
-$(JAR): $(SOURCES) $(WEIGHTS) Makefile
+$(JAR): $(SOURCES) $(WEIGHTS) ../LICENSE Makefile
 	rm -rf $(BUILD)/java/classes
-	mkdir -p $(BUILD)/java/classes
+	mkdir -p $(BUILD)/java/classes/META-INF
 	$(JAVAC) -Xdoclint:all/protected -Xdoclint:reference,syntax/private -d $(BUILD)/java/classes $(SOURCES)
 	cp $(WEIGHTS) $(BUILD)/java/classes/habitcast/
+	cp ../LICENSE $(BUILD)/java/classes/META-INF/LICENSE-habitcast
 	cd $(BUILD)/java/classes && jar --create --no-manifest --date 2020-01-01T00:00:00Z --file ../../habitcast.jar \
-		$$(LC_ALL=C ls habitcast/*)
+		$$(LC_ALL=C ls META-INF/* habitcast/*)
 
 # The programs that Python's tests and benchmark drive. They see only the public interface.
 $(BUILD)/java/tools: $(JAR) $(wildcard tools/*.java)

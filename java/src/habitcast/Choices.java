@@ -12,7 +12,7 @@ import java.util.Set;
  * }</pre>
  */
 public final class Choices {
-    private static final Choices SEEN = new Choices(null, Collections.<String>emptySet(), Collections.<String>emptySet());
+    private static final Choices SEEN = new Choices(null, Collections.emptySet(), Collections.emptySet());
 
     /** Null for the apps that the ranker has seen. */
     final Set<String> candidates;

@@ -59,7 +59,7 @@ final class State {
         file.texts("row", row);
         cleaner.write(file);
         if (learner == null) {
-            file.texts("learned.model", Collections.<String>emptyList());
+            file.texts("learned.model", Collections.emptyList());
         } else {
             learner.write(file);
         }
