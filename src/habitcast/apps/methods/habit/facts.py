@@ -4,7 +4,7 @@ Tensors here are [U, rows, H + Q]: launches, then queries. Rows are stacked wher
 ranking costs more in the number of operators than in their size.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -14,22 +14,18 @@ from torch.nn.functional import pad
 from habitcast.apps.data.inputs import APP, FIELDS, MINUTE_MS, NONE
 from habitcast.apps.methods.habit import tables
 
-#: The rows of `Moments.measures`.
-MEASURES = (
-    *tables.ROLES,
-    *(f"is_{role}" for role in tables.ROLES),
-    *("repeated", "position", "headset", "wifi", "charging", "hour", "day"),
-    *tables.SPANS,
-)
 #: So many launches of padding come first. Every launch then has two before it, and no part of the history is empty.
 PADDING = 2
 _FIELDS = list(FIELDS["launches"])
+_OF_LAUNCHES = {fact.measure for fact in tables.FACTS.values()} | {trait.measure for trait, _ in tables.TRAITS.values()}
+#: The spans that are measured at every launch. Only the queries need the others.
+_SPANS = {name: span for name, span in tables.SPANS.items() if name in _OF_LAUNCHES}
 
 
 class Moments(NamedTuple):
     """`time` and `app` (int64) have one row, `times` (float64) one for each of `TIMES`, and `roles` of `ROLES`.
 
-    `filled` says which of the roles a launch's own app has.
+    `filled` says which of the roles a launch's own app has, and each of the `measures` has one row.
     """
 
     time: Tensor
@@ -37,41 +33,49 @@ class Moments(NamedTuple):
     times: Tensor
     roles: Tensor
     filled: Tensor
-    measures: Tensor
+    measures: dict[str, Tensor]
+
+    def rows(self, names: Iterable[str]) -> Tensor:
+        """The measures of those names."""
+        return torch.cat([self.measures[name] for name in names], 1)
+
+    def of_queries(self, names: Collection[str], count: int) -> Tensor:
+        """[U, names, Q]: the same for the queries alone, which have every span."""
+        plain = [name for name in names if name not in tables.SPANS]
+        spans = [tables.SPANS[name] for name in names if name in tables.SPANS]
+        return torch.cat([self.rows(plain)[..., -count:], _measured(spans, self.times[..., -count:])], 1)
 
 
-def moments(launches: Tensor, queries: Tensor) -> Moments:
-    """Describe the `launches` [U, H, fields], with `PADDING` before them, and the `queries` [U, Q, fields]."""
-    count = queries.shape[1]
+def moments(launches: Tensor, queries: Tensor, count: int) -> Moments:
+    """Describe the `launches` [U, H, fields], with `PADDING` before them, and the `count` `queries` [U, Q, fields]."""
 
     def back(rows: Tensor) -> Tensor:
         """The values at the launch before. For the queries, those are the last Q launches."""
-        own = rows[..., :-count]
-        return torch.cat([own[..., :1], own[..., :-1], own[..., -count:]], 2)
+        return torch.cat([rows[..., :1], rows[..., : -count - 1], rows[..., -2 * count : -count]], 2)
 
-    fields = _fields(launches, queries)
-    time, offset, screen_on, screen_off, switches, app, charging, notified, notified_app = fields.split(
-        [1, 1, 1, 1, 2, 1, 1, 1, 1], 1
-    )
+    fields = dict(zip(_FIELDS, _fields(launches, queries).split([1] * len(_FIELDS), 1), strict=True))
+    time, screen_on, screen_off, app = (fields[name] for name in ("time", "screen_on", "screen_off", "app"))
     one_back = back(torch.cat([time, screen_on, app], 1))
     last_time, last_screen, last = one_back.split([1, 1, 1], 1)
     # A run is a stretch of launches of one app. A query's own column is no launch, and lies past every run read here.
     run = (app != last).long().cumsum(2)
     earlier_time, earlier_screen, earlier, last_run = back(torch.cat([one_back, run], 1)).split([1, 1, 1, 1], 1)
     run_app = torch.full_like(run, NONE).scatter_reduce(2, run, app, "amax")
-    second, third = (run_app.gather(2, (last_run - runs).clamp(min=0)) for runs in (1, 2))
-    notifier = torch.where(time - notified > tables.FRESH_MS, NONE, notified_app)
-    roles = torch.cat([last, second, third, notifier], 1)
-    filled = (roles == app).float()
+    second, third = (pad(run_app, (runs, 0), value=NONE).gather(2, last_run) for runs in (1, 2))
+    fresh = (time - fields["notified"] < tables.FRESH_MS + 1).long()
+    measures = dict(zip(tables.ROLES, (last, second, third, (fields["notified_app"] + 1) * fresh - 1), strict=True))
+    measures = {name: rows.float() for name, rows in (measures | fields).items()}
+    roles = torch.cat([measures[role] for role in tables.ROLES], 1)
+    filled = (roles == measures["app"]).float()
 
-    times = torch.cat([time, screen_on, screen_off, notified, last_time, earlier_time], 1).double()
-    spans = tables.SPANS.values()
-    lengths = log_seconds(differences(spans, tables.TIMES, times) @ times, spans)
+    times = torch.cat([time, screen_on, screen_off, fields["notified"], last_time, earlier_time], 1).double()
     shares_screen = (last_screen == screen_on).float() + (earlier_screen == screen_on).float()
-    position = shares_screen * (screen_on >= screen_off).float()
-    states = torch.cat([switches, charging], 1).float()
-    measures = [roles.float(), filled, (last == earlier).float(), position, states, *_clock(time + offset), lengths]
-    return Moments(time, app, times, roles, filled, torch.cat(measures, 1))
+    measures |= {"repeated": (last == earlier).float(), "position": shares_screen * (screen_on >= screen_off).float()}
+    measures |= _named(("hour", "day"), _clock(time + fields["utc_offset"]))
+    measures |= _named([f"is_{role}" for role in tables.ROLES], filled)
+    measures |= _named(_SPANS, _measured(_SPANS.values(), times))
+    measures["day"] = measures["day"].floor() + 0.5
+    return Moments(time, app, times, roles, filled, measures)
 
 
 def differences(spans: Collection[tables.Span], names: Sequence[str], like: Tensor) -> Tensor:
@@ -85,9 +89,12 @@ def log_seconds(milliseconds: Tensor, spans: Collection[tables.Span]) -> Tensor:
     return (torch.minimum(lengths, lengths.new_tensor([[span.longest_ms] for span in spans])) * 1e-3).log1p()
 
 
-def rows_of(measures: Tensor, names: Sequence[str]) -> Tensor:
-    """The measures of those names."""
-    return measures.index_select(1, torch.tensor([MEASURES.index(name) for name in names], device=measures.device))
+def _measured(spans: Collection[tables.Span], times: Tensor) -> Tensor:
+    return log_seconds(differences(spans, tables.TIMES, times) @ times, spans)
+
+
+def _named(names: Collection[str], rows: Tensor) -> dict[str, Tensor]:
+    return dict(zip(names, rows.split([1] * len(names), 1), strict=True))
 
 
 def _fields(launches: Tensor, queries: Tensor) -> Tensor:
@@ -95,14 +102,15 @@ def _fields(launches: Tensor, queries: Tensor) -> Tensor:
     width, spare = len(_FIELDS), len(FIELDS["queries"])
     columns = [spare if name == "app" else list(FIELDS["queries"]).index(name) for name in _FIELDS]
     asked = pad(queries, (0, width - APP), value=NONE).index_select(2, queries.new_tensor(columns))
-    past = pad(launches.transpose(1, 2), (PADDING, 0, 0, width - APP - 1), value=NONE)[:, :width]
+    # The reshape stops ONNX Runtime from moving the transpose to the end, which makes every step here crawl.
+    past = launches.transpose(1, 2).reshape(launches.shape[0], launches.shape[2], -1)
+    past = pad(past, (PADDING, 0, 0, width - launches.shape[2]), value=NONE)
     return torch.cat([past, asked.transpose(1, 2)], 2)
 
 
-def _clock(local: Tensor) -> tuple[Tensor, Tensor]:
-    """The hour and the weekday. Each is the middle of its minute or day, so no rounding can cross a fact's edge."""
+def _clock(local: Tensor) -> Tensor:
+    """The hour of the day and the day of the week, at the middle of the minute, so no rounding can cross a fact's edge."""
     # 1970 began on a Thursday, so three days on, a week starts with Monday.
     minutes = (local.double() / MINUTE_MS).floor() + (3 * 1440 + 0.5)
     turns = minutes / minutes.new_tensor([[1440], [7 * 1440]])
-    hour, day = ((turns - turns.floor()) * turns.new_tensor([[24], [7]])).float().split([1, 1], 1)
-    return hour, day.floor() + 0.5
+    return ((turns - turns.floor()) * turns.new_tensor([[24], [7]])).float()

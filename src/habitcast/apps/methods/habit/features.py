@@ -9,9 +9,9 @@ from torch.nn.functional import pad
 
 from habitcast.apps.data.inputs import CANDIDATE, INSTALLED, NONE, POSTED, TIME_KNOWN, WINDOW
 from habitcast.apps.methods.habit import tables
-from habitcast.apps.methods.habit.facts import PADDING, Moments, differences, log_seconds, moments, rows_of
+from habitcast.apps.methods.habit.facts import PADDING, Moments, differences, log_seconds, moments
 from habitcast.apps.methods.habit.tables import FACTS, SMOOTHING, TRAITS, WEIGHTINGS
-from habitcast.apps.methods.habit.tally import tally
+from habitcast.apps.methods.habit.tally import tally_many, tally_one
 from habitcast.apps.methods.neural.network import ABSENT
 
 
@@ -35,11 +35,12 @@ class Describe(nn.Module):
         self.radix, self.rates = (nn.Buffer(table, persistent=False) for table in (_radix(), rates))
 
     def forward(self, launches: Tensor, queries: Tensor, apps: Tensor) -> Features:
-        _, count, slots, _ = apps.shape
-        past = moments(launches, queries)
+        # A graph has one branch for a single query, in which `count` is a constant, and one for several.
+        count, slots = 1 if queries.shape[1] == 1 else queries.shape[1], apps.shape[2]
+        past = moments(launches, queries, count)
         number = torch.arange(launches.shape[1] + PADDING, device=apps.device)
         seen, every_slot = number[-count:], torch.arange(slots, device=apps.device)
-        sums, traits = self._sums(past, number, seen, every_slot).split([len(WEIGHTINGS), len(TRAITS)], 1)
+        sums, traits = self._sums(past, number, seen, slots).split([len(WEIGHTINGS), len(TRAITS)], 1)
 
         # Every launch has one of the roles or none, so those sums add up to all.
         total = sums[..., slots:].sum(-1, keepdim=True) + SMOOTHING
@@ -49,14 +50,14 @@ class Describe(nn.Module):
         imagined = uses.new_tensor([[[trait.imagined]] for trait, _ in TRAITS.values()])
         means = ((traits[..., :slots] + imagined) / (uses + 0.9)).log().transpose(1, 2)
 
-        latest = _latest(past.app[..., :-count], number, seen, slots)
+        latest = _latest(past.app[..., :-count], number, count, slots)
         since = torch.where(latest > 0, seen[:, None] + 1 - latest, 2 * WINDOW).float()
         fills = (past.roles[..., -count:].transpose(1, 2)[..., None] == every_slot).float()
         described = [
             shares[..., :slots],
             shares[..., slots:] @ _first_role(fills),
             means,
-            _app_spans(past, latest, seen, apps),
+            _app_spans(past, latest, seen[:, None], count, apps),
             torch.cat([since, uses], 1).log().transpose(1, 2),
             fills,
         ]
@@ -64,23 +65,24 @@ class Describe(nn.Module):
         candidate = apps[..., CANDIDATE].float()
         sizes = torch.cat([total[..., 0], candidate.sum(-1)[:, None] + 1], 1).log()
         known = queries[..., TIME_KNOWN][:, None].float()
-        context = torch.cat([sizes, rows_of(past.measures[..., -count:], list(tables.CONTEXT)), known], 1)
+        context = torch.cat([sizes, past.of_queries(tables.CONTEXT, count), known], 1)
         return Features(
             _scaled(torch.cat(described, 2), tables.APP_FEATURES).transpose(2, 3),
             _scaled(context, tables.CONTEXT_FEATURES).transpose(1, 2),
             (latest[:, 0].float() - ABSENT) * candidate + ABSENT,
         )
 
-    def _sums(self, past: Moments, number: Tensor, seen: Tensor, slots: Tensor) -> Tensor:
+    def _sums(self, past: Moments, number: Tensor, seen: Tensor, slots: int) -> Tensor:
         """[U, weightings + traits, Q, C + roles + 1]: by app, and then by the role that the app had."""
         clocks = torch.cat([torch.cat([number, seen]).expand_as(past.time), past.time], 1)
-        scales = past.measures.new_tensor([[fact.scale] for fact in FACTS.values()])
-        facts = (rows_of(past.measures, [fact.measure for fact in FACTS.values()]) * scales).floor()
+        classes = [fact for fact in FACTS.values() if fact.scale]
+        scaled = past.rows(fact.measure for fact in classes) * self.rates.new_tensor([[fact.scale] for fact in classes])
+        facts = torch.cat([past.rows(fact.measure for fact in FACTS.values() if not fact.scale), scaled.floor()], 1)
         now, ahead = ([trait.measure for trait, _ in TRAITS.values() if trait.ahead == step] for step in (0, 1))
-        traits = torch.cat([rows_of(past.measures, now), pad(rows_of(past.measures, ahead)[..., 1:], (0, 1))], 1)
-        role = _first_role(past.filled) * (past.app > NONE).float()
-        sums: Tensor = tally(facts, clocks, traits, past.app, role, slots, seen, self.radix, self.rates)
-        return sums
+        traits = torch.cat([past.rows(now), pad(past.rows(ahead)[..., 1:], (0, 1))], 1)
+        role = _first_role(past.filled) * (past.measures["app"] + 1).clamp(max=1.0)
+        tally = tally_one if len(seen) == 1 else tally_many
+        return tally(facts, clocks, traits, past.app, role, slots, self.radix, self.rates)
 
 
 def _radix() -> Tensor:
@@ -102,18 +104,20 @@ def _first_role(fills: Tensor) -> Tensor:
     return (unless_earlier @ fills + fills.new_tensor([[row not in roles] for row in rows])).relu()
 
 
-def _latest(app: Tensor, number: Tensor, seen: Tensor, slots: int) -> Tensor:
+def _latest(app: Tensor, number: Tensor, count: int, slots: int) -> Tensor:
     """[U, 1, Q, C]: the number of each slot's last launch, or 0, which is padding. `app` is [U, 1, H]."""
-    count, column = seen.shape[0], app + 1
-    old, new = column[..., :-count], column[..., -count:]
-    latest = number.new_zeros(app.shape[0], 1, slots + 1).scatter_reduce(2, old, number[:-count].expand_as(old), "amax")
+    column, latest = app + 1, number.new_zeros(app.shape[0], 1, slots + 1)
+    if count == 1:
+        return latest.scatter_reduce(2, column, number.expand_as(column), "amax")[:, None, :, 1:]
+    old, new, seen = column[..., :-count], column[..., -count:], number[-count:]
+    latest = latest.scatter_reduce(2, old, number[:-count].expand_as(old), "amax")
     new, visible = torch.broadcast_tensors(new, seen * (seen[:, None] >= seen).long())
     return latest.repeat(1, count, 1).scatter_reduce(2, new, visible, "amax")[:, None, :, 1:]
 
 
-def _app_spans(past: Moments, latest: Tensor, seen: Tensor, apps: Tensor) -> Tensor:
+def _app_spans(past: Moments, latest: Tensor, seen: Tensor, count: int, apps: Tensor) -> Tensor:
     """[U, Q, app spans, C]."""
-    count, seen, spans = seen.shape[0], seen[:, None], [span for span, _ in tables.APP_SPANS.values()]
+    spans = [span for span, _ in tables.APP_SPANS.values()]
     # The launch after the last one that a query sees is the query itself.
     index = torch.cat([latest, torch.where(latest == seen, seen + count, latest + 1)], 1).transpose(1, 2)
     used_and_left = past.time.gather(2, index.reshape(index.shape[0], 1, -1)).view_as(index)

@@ -14,15 +14,14 @@ from habitcast.apps.data.task import Task
 from habitcast.apps.methods.habit import tables
 from habitcast.apps.methods.habit.examples import Examples, examples
 from habitcast.apps.methods.habit.features import Features
-from habitcast.apps.methods.habit.network import HabitNetwork, Personal, Scorer, Step
+from habitcast.apps.methods.habit.network import Frozen, HabitNetwork, Personal, Scorer, Step
 from habitcast.apps.methods.neural import trainer
-from habitcast.apps.methods.neural.export import example_inputs, to_onnx
+from habitcast.apps.methods.neural.export import either_count, example_inputs, joined, serialised, to_onnx, trace
 from habitcast.apps.methods.neural.network import FittedNetwork
-from habitcast.apps.methods.runtime import BUILT_IN, DESCRIBE, LEARN, SCORE, TABLES, WEIGHTS
+from habitcast.apps.methods.runtime import BUILT_IN, DESCRIBE, GRAPH, LEARN, SCORE, TABLES, WEIGHTS
 from habitcast.core.errors import InputError
 from habitcast.core.settings import setting
 from habitcast.core.storage import folder
-from habitcast.core.storage.folder import Contents
 
 
 @dataclass(frozen=True)
@@ -65,25 +64,24 @@ class FittedHabit(FittedNetwork):
         """Round the weights to float16, which halves what a phone has to carry and costs no accuracy."""
         return cls(HabitNetwork(scorer.half().float()).eval())
 
-    def contents(self) -> Contents:
-        manifest, files = super().contents()
-        scorer, weights = self.network.scorer, io.BytesIO()
+    def files(self) -> dict[str, bytes]:
+        scorer, weights = self.network.cpu().rank.scorer, io.BytesIO()
         arrays = {name: layer.detach().half().numpy() for name, layer in scorer.layers.items()}
         np.savez(weights, allow_pickle=False, **arrays)
 
-        inputs, personal = example_inputs(), Personal(scorer)
-        features = self.network.describe(*inputs.values())._asdict()
+        personal, describe = Personal(scorer), either_count(self.network.describe, Features._fields)
+        features = self.network.describe(*example_inputs().values())._asdict()
         users, count = features["context"].shape[:2]
         learned = {"numbers": torch.zeros(users, 4, len(personal.start)), "lessons": torch.zeros(users).long()}
         launched = {**features, "chosen": torch.zeros(users, count).long(), **learned}
-        files |= {
-            DESCRIBE: to_onnx(self.network.describe, inputs, Features._fields),
+        return {
+            GRAPH: serialised(joined(describe, trace(Frozen(scorer), features, ["probabilities"]))),
+            DESCRIBE: serialised(describe),
             SCORE: to_onnx(personal, {**features, "change": learned["numbers"][:, 0]}, ["probabilities"]),
             LEARN: to_onnx(Step(scorer), launched, ["new_numbers", "new_lessons"]),
             TABLES: json.dumps(tables.as_json(scorer.hidden), separators=(",", ":")).encode(),
             WEIGHTS: weights.getvalue(),
         }
-        return Contents(manifest, files)
 
 
 @dataclass(frozen=True)

@@ -110,17 +110,28 @@ class Scorer(nn.Module):
         return forward(layers._replace(out=layers.out[:, None]), described, context, offsets).logits
 
 
-class HabitNetwork(nn.Module):
-    """From raw events to probabilities, with the weights as they are."""
+class Frozen(nn.Module):
+    """From features to probabilities, with the weights as they are."""
 
     def __init__(self, scorer: Scorer) -> None:
         super().__init__()
-        self.describe, self.scorer = Describe(), scorer
+        self.scorer = scorer
 
-    def forward(self, launches: Tensor, queries: Tensor, apps: Tensor) -> Tensor:
-        described, context, standing = self.describe(launches, queries, apps)
+    def forward(self, described: Tensor, context: Tensor, standing: Tensor) -> Tensor:
         logits: Tensor = self.scorer(described, context, standing.clamp(max=0))
         return logits.softmax(-1)[..., :-1]
+
+
+class HabitNetwork(nn.Module):
+    """From raw events to probabilities."""
+
+    def __init__(self, scorer: Scorer) -> None:
+        super().__init__()
+        self.describe, self.rank = Describe(), Frozen(scorer)
+
+    def forward(self, launches: Tensor, queries: Tensor, apps: Tensor) -> Tensor:
+        probabilities: Tensor = self.rank(*self.describe(launches, queries, apps))
+        return probabilities
 
 
 class Personal(nn.Module):

@@ -31,11 +31,11 @@ class Span(NamedTuple):
 
 
 class Fact(NamedTuple):
-    """A class of moments: floor(`scale` x `measure`), which can take so many `values`."""
+    """A class of moments: floor(`scale` x `measure`), which can take so many `values`. A whole measure needs no scale."""
 
     measure: str
     values: int
-    scale: float = 1.0
+    scale: float | None = None
 
 
 class Weighting(NamedTuple):
@@ -86,6 +86,7 @@ SPANS = {
     "quiet": Span("time", "notified", DAY_MS),
 }
 
+#: Those with no scale come first.
 FACTS = {
     "last": Fact("last", MAX_APPS + 1),
     "second": Fact("second", MAX_APPS + 1),
@@ -128,6 +129,7 @@ WEIGHTINGS = {
     "notification": Weighting(("notifier", "quiet"), 1500),
 }
 
+#: Those that look ahead come last.
 TRAITS = {
     "repeats": (Trait("is_last", 0.2), Scale(0.5, 0.75)),
     "returns": (Trait("is_second", 0.2), Scale(0.5, 0.75)),
@@ -149,7 +151,7 @@ APP_SPANS = {
     "notified since screen-on": (Span("posted", "screen_on", 20_000), Scale(0.33)),
 }
 
-#: The measures of the query that the scorer reads.
+#: The measures of the query that the scorer reads. Spans come last.
 CONTEXT = {
     "repeated": Scale(1, -0.7),
     "position": Scale(0.67, -0.7),
@@ -208,7 +210,7 @@ def as_json(hidden: int) -> dict[str, Any]:
         "smoothing": SMOOTHING,
         "directness": DIRECTNESS,
         "spans": {name: span._asdict() for name, span in SPANS.items()},
-        "facts": {name: {"measure": fact.measure, "scale": fact.scale} for name, fact in FACTS.items()},
+        "facts": {name: {"measure": fact.measure, "scale": fact.scale or 1} for name, fact in FACTS.items()},
         "weightings": {
             name: {"same": same, "per_launch": 1 / launches, "per_ms": 1 / ms}
             for name, (same, launches, ms) in WEIGHTINGS.items()

@@ -1,6 +1,11 @@
 """Sums over the launches that each query sees. The last axis of an input is H launches, then Q queries.
 
-These functions are compiled by TorchScript for export, which is how the graph keeps the choice between the two routes.
+A weighting counts the launches that equal the query in those `facts` [U, F, H + Q] for which its row of `radix` [K, F]
+is not zero. They fade at its `rates` [K, 2] by their age on the two `clocks` [U, 2, H + Q]: number and time. The last
+launch that a query sees is left out of the `traits` [U, T, H + Q], which may look one launch ahead.
+
+Both routes give [U, K + T, Q, C + R]: the sums under each weighting and then of each trait, by `app` [U, 1, H + Q]
+and then by `role` [U, R, H + Q], which is one-hot.
 """
 
 import torch
@@ -8,50 +13,34 @@ from torch import Tensor
 from torch.nn.functional import embedding
 
 
-@torch.jit.script_if_tracing  # type: ignore[untyped-decorator]
-def tally(
-    facts: Tensor,
-    clocks: Tensor,
-    traits: Tensor,
-    app: Tensor,
-    role: Tensor,
-    slots: Tensor,
-    seen: Tensor,
-    radix: Tensor,
-    rates: Tensor,
+def tally_one(
+    facts: Tensor, clocks: Tensor, traits: Tensor, app: Tensor, role: Tensor, slots: int, radix: Tensor, rates: Tensor
 ) -> Tensor:
-    """[U, K + T, Q, C + R]: sums under each of K weightings and then of T `traits`, by `app` and then by `role`.
-
-    A weighting counts the launches that equal the query in those `facts` [U, F, H + Q] for which its row of `radix`
-    [K, F] is not zero. They fade at its `rates` [K, 2] by their age on the two `clocks` [U, 2, H + Q]. `seen` [Q] is
-    the number of the last launch that each query sees. That launch is left out of the `traits` [U, T, H + Q], which
-    may look one launch ahead. `app` is [U, 1, H + Q], `role` [U, R, H + Q] is one-hot, and `slots` counts to C.
-    """
-    if seen.shape[0] > 1:
-        votes = torch.cat([(app.transpose(1, 2) == slots).float(), role.transpose(1, 2)], 2)
-        return _consecutive(radix @ facts, clocks, rates, traits, votes, seen)
+    """For one query. It adds each launch into its app's row, so the cost is H + C and not H x C."""
+    ages = (clocks[..., -1:] - clocks).float().relu()
     # A fact that differs fades a launch to nothing, so one product gives every weight.
-    distances = torch.cat([(facts - facts[:, :, -1:]).abs(), (clocks[:, :, -1:] - clocks).float().relu()], 1)
-    weights = _faint(distances.transpose(1, 2) @ torch.cat([radix.sign() * -100.0, rates], 1).t())
-    weights = torch.cat([weights, (traits * (clocks[:, :1] < seen).float()).transpose(1, 2)], 2)
-    return torch.cat([_by_app(weights, app, slots.shape[0]), role @ weights], 1).transpose(1, 2).unsqueeze(2)
+    distances = torch.cat([(facts - facts[..., -1:]).abs(), ages], 1)
+    weights = _faint(distances.transpose(1, 2) @ torch.cat([radix.sign() * -100.0, rates], 1).T)
+    weights = torch.cat([weights, (traits * ages[:, :1].clamp(max=1.0)).transpose(1, 2)], 2)
 
-
-def _by_app(weights: Tensor, app: Tensor, slots: int) -> Tensor:
-    """[U, C, K]: the rows of `weights` [U, N, K], added up by `app`. It costs N + C, where a product costs N x C."""
-    users, width = weights.shape[0], weights.shape[2]
     # Padding goes to a first row of each user's, which is dropped.
-    row = app[:, 0] + torch.arange(1, users * (slots + 1), slots + 1, device=app.device).unsqueeze(1)
-    sums = weights.new_zeros([users * (slots + 1), width]).index_add(0, row.reshape(-1), weights.reshape(-1, width))
-    return sums.view(users, -1, width)[:, 1:]
+    users, width, rows = app.shape[0], len(radix) + int(traits.shape[1]), slots + 1
+    row = app + torch.arange(1, users * rows, rows, device=app.device).view(-1, 1, 1)
+    sums = weights.new_zeros(users * rows, width).index_add(0, row.view(-1), weights.view(-1, width))
+    return torch.cat([sums.view(users, -1, width)[:, 1:], role @ weights], 1).transpose(1, 2).unsqueeze(2)
 
 
-def _consecutive(keys: Tensor, clocks: Tensor, rates: Tensor, traits: Tensor, votes: Tensor, seen: Tensor) -> Tensor:
-    """The same for several queries, at a fraction of the cost. `keys` [U, K, H + Q] are whole numbers.
+def tally_many(
+    facts: Tensor, clocks: Tensor, traits: Tensor, app: Tensor, role: Tensor, slots: int, radix: Tensor, rates: Tensor
+) -> Tensor:
+    """For consecutive queries, at a fraction of the cost for each.
 
     The last Q launches are weighed for each query. The older ones are the same for all, so they are summed once for
     each distinct key among the queries, and that sum is then faded to each query's moment.
     """
+    seen = clocks[0, 0, clocks[0, 0, -1] + 1 :]
+    keys, one_hot = radix @ facts, app.transpose(1, 2).float() == torch.arange(slots, device=app.device).float()
+    votes = torch.cat([one_hot.float(), role.transpose(1, 2)], 2)
     users, kinds, count, width = keys.shape[0], keys.shape[1], seen.shape[0], votes.shape[2]
     sizes = [keys.shape[2] - 2 * count, count, count]
     old_keys, new_keys, asked = keys.split(sizes, 2)

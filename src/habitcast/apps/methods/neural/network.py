@@ -41,9 +41,13 @@ class FittedNetwork:
     def predict(self, block: Block) -> Floats:
         return self.run(block.inputs(self.vocabulary))
 
+    def files(self) -> dict[str, bytes]:
+        """The graph, and whatever else this kind of network saves."""
+        return {GRAPH: to_onnx(self.network, example_inputs(self.vocabulary), ["probabilities"])}
+
     def contents(self) -> Contents:
-        graph = to_onnx(self.network, example_inputs(self.vocabulary), ["probabilities"])
-        files = {GRAPH: graph, VECTORS: self.vectors(graph, SAVED_SIZES)}
+        files = self.files()
+        files[VECTORS] = self.vectors(files[GRAPH], SAVED_SIZES)
         if self.vocabulary:
             files[VOCABULARY] = json.dumps(asdict(self.vocabulary)).encode()
         inputs = {name: {"type": "int64", "axes": [*AXES[name], "fields"], "fields": FIELDS[name]} for name in AXES}
