@@ -83,14 +83,14 @@ def differences(spans: Collection[tables.Span], names: Sequence[str], like: Tens
     return like.new_tensor([[(name == span.later) - (name == span.earlier) for name in names] for span in spans])
 
 
-def log_seconds(milliseconds: Tensor, spans: Collection[tables.Span]) -> Tensor:
-    """[..., spans, N]: their sizes. One that is negative, as after a clock went back, counts as none."""
+def seconds(milliseconds: Tensor, spans: Collection[tables.Span]) -> Tensor:
+    """[..., spans, N]: their seconds, plus 1. One that is negative, as after a clock went back, counts as none."""
     lengths = milliseconds.float().relu()
-    return (torch.minimum(lengths, lengths.new_tensor([[span.longest_ms] for span in spans])) * 1e-3).log1p()
+    return torch.minimum(lengths, lengths.new_tensor([[span.longest_ms] for span in spans])) * 1e-3 + 1
 
 
 def _measured(spans: Collection[tables.Span], times: Tensor) -> Tensor:
-    return log_seconds(differences(spans, tables.TIMES, times) @ times, spans)
+    return seconds(differences(spans, tables.TIMES, times) @ times, spans).log()
 
 
 def _named(names: Collection[str], rows: Tensor) -> dict[str, Tensor]:

@@ -7,7 +7,7 @@ rebuild those with scripts/build_weights.py.
 import math
 from typing import Any, NamedTuple
 
-from habitcast.apps.data.inputs import DAY_MS, MAX_APPS, MINUTE_MS, STEP, WINDOW
+from habitcast.apps.data.inputs import DAY_MS, HOUR_MS, MAX_APPS, MINUTE_MS, STEP, WINDOW
 
 #: A moment's times, and those that belong to one app.
 TIMES = ("time", "screen_on", "screen_off", "notified", "last_time", "earlier_time")
@@ -31,10 +31,9 @@ class Span(NamedTuple):
 
 
 class Fact(NamedTuple):
-    """A class of moments: floor(`scale` x `measure`), which can take so many `values`. A whole measure needs no scale."""
+    """A class of moments: floor(`scale` x `measure`). A measure that is a whole number needs no scale."""
 
     measure: str
-    values: int
     scale: float | None = None
 
 
@@ -88,40 +87,31 @@ SPANS = {
 
 #: Those with no scale come first.
 FACTS = {
-    "last": Fact("last", MAX_APPS + 1),
-    "second": Fact("second", MAX_APPS + 1),
-    "notifier": Fact("notifier", MAX_APPS + 1),
-    "repeated": Fact("repeated", 2),
-    "position": Fact("position", 3),
-    "headset": Fact("headset", 3),
-    "wifi": Fact("wifi", 3),
-    "charging": Fact("charging", 3),
-    "gap": Fact("gap", 16, 0.7),
-    "fine_gap": Fact("gap", 64, 2.9),
-    "last_gap": Fact("last_gap", 16, 0.4),
-    "lit": Fact("lit", 32, 1.3),
-    "quiet": Fact("quiet", 8, 0.5),
-    "weekend": Fact("day", 2, 1 / 5),
-    "daypart": Fact("hour", 4, 1 / 6),
-    "hours": Fact("hour", 12, 1 / 2),
-    "quarter": Fact("hour", 96, 4),
+    **{name: Fact(name) for name in (*ROLES, "position", "headset", "wifi", "charging")},
+    "gap": Fact("gap", 0.7),
+    "fine_gap": Fact("gap", 2.9),
+    "lit": Fact("lit", 1.3),
+    "quiet": Fact("quiet", 0.5),
+    "weekend": Fact("day", 1 / 5),
+    "daypart": Fact("hour", 1 / 6),
+    "hours": Fact("hour", 1 / 2),
+    "quarter": Fact("hour", 4),
 }
 
 WEIGHTINGS = {
     "all": Weighting(),  # the plain count comes first: every other share is smoothed toward it
-    "latest launches": Weighting(launches=25),
     "latest minutes": Weighting(ms=10 * MINUTE_MS),
+    "latest hours": Weighting(ms=3 * HOUR_MS),
     "latest days": Weighting(ms=2 * DAY_MS),
-    "last app, lately": Weighting(("last",), 80),
+    "last app, lately": Weighting(("last",), 40),
     "last app": Weighting(("last",), 1500),
-    "last two apps": Weighting(("last", "second", "repeated"), 400),
-    "last app and gap": Weighting(("last", "gap"), 1000),
+    "latest weeks": Weighting(ms=20 * DAY_MS),
+    "last three apps": Weighting(("last", "second", "third"), 1000),
+    "last two apps and gap": Weighting(("last", "second", "gap"), 1000),
     "last app and fine gap": Weighting(("last", "fine_gap"), 1000),
-    "last app and position": Weighting(("last", "position"), 1000),
-    "position, lately": Weighting(("position",), 12),
-    "time since screen-on": Weighting(("lit", "position"), 1000),
+    "last app and screen": Weighting(("last", "lit", "position"), 1000),
+    "screen": Weighting(("lit", "position"), 1000),
     "fine gap": Weighting(("fine_gap",), 500),
-    "last two gaps": Weighting(("last_gap", "gap"), 1000),
     "two hours": Weighting(("hours",), 1500),
     "quarter of an hour": Weighting(("quarter",), 1500),
     "part of the day": Weighting(("daypart", "weekend"), 1500),
@@ -129,12 +119,12 @@ WEIGHTINGS = {
     "notification": Weighting(("notifier", "quiet"), 1500),
 }
 
-#: Those that look ahead come last.
 TRAITS = {
     "repeats": (Trait("is_last", 0.2), Scale(0.5, 0.75)),
     "returns": (Trait("is_second", 0.2), Scale(0.5, 0.75)),
     "returns later": (Trait("is_third", 0.2), Scale(0.5, 0.75)),
     "answers": (Trait("is_notifier", 0.2), Scale(0.3, 1)),
+    "time since screen-on": (Trait("lit", 4), Scale(2, -3)),
     "gap before": (Trait("gap", 4), Scale(2.3, -3.3)),
     "gap after": (Trait("gap", 4, ahead=1), Scale(2.3, -3.3)),
 }
@@ -143,6 +133,7 @@ TRAITS = {
 APP_SPANS = {
     "idle": (Span("time", "used"), Scale(0.2, -2)),
     "last stay": (Span("left", "used"), Scale(0.27, -1)),
+    "used since screen-off": (Span("used", "screen_off", 1000), Scale(1.44)),
     "age": (Span("time", "installed"), Scale(0.2, -3.1)),
     "notification's age": (Span("time", "posted", DAY_MS), Scale(-0.25, 2.842)),
     "notified since its use": (Span("posted", "used", 1000), Scale(1.44)),
