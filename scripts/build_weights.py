@@ -1,12 +1,14 @@
-"""Rebuild the weights that ship in the package: python scripts/build_weights.py UBIQLOG
+"""Rebuild the weights that ship in the package: python scripts/build_weights.py UBIQLOG PLACES
 
-They learn from the first 80% of each UbiqLog user's launches and from simulated logs, each also degraded in the ways
-that real exports are. UBIQLOG is that data set in the plain layout (docs/device.md).
+They learn from the first 80% of each user's launches in two open logs and from simulated logs, also degraded in the
+ways that real exports are. Both logs are in the plain layout (docs/results.md).
 """
 
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -14,12 +16,19 @@ import polars as pl
 import habitcast
 from habitcast.apps.data.task import Task
 from habitcast.apps.data.timeline import Timeline
+from habitcast.apps.learned import learned_from
 from habitcast.apps.methods.habit.examples import Examples, examples
-from habitcast.apps.methods.habit.method import Habit
+from habitcast.apps.methods.habit.method import FittedHabit, Habit
 from habitcast.apps.methods.runtime import BUILT_IN
 from habitcast.apps.model import Model
 
 METHOD = Habit(start="scratch", epochs=10, patience=10, batch=512, learning_rate=8e-3, weight_decay=0.05)
+CREDIT = (
+    "UbiqLog (Rawassizadeh et al. 2013; UCI Machine Learning Repository, set 369), "
+    "Foursquare check-ins (Yang, Zhang, Zheng and Yu 2015), and simulated logs"
+)
+#: Each log, whether to merge its repeats (as on a desktop), and how many launches to draw from it.
+Lessons = Iterator[tuple[pl.DataFrame, bool, int]]
 PLACE = pl.int_range(pl.len()).over("user")
 GAP = pl.col("time").diff().over("user").dt.total_seconds().fill_null(10**5)
 LAUNCH = pl.col("event") == "launch"
@@ -81,10 +90,42 @@ def short_histories(log: pl.DataFrame, rows: int) -> pl.DataFrame:
     return log.with_columns(user=pl.format("{}-{}", "user", PLACE // rows))
 
 
-def lessons(ubiqlog: str, rng: np.random.Generator) -> Iterator[tuple[pl.DataFrame, bool, int]]:
-    """Each log, whether to merge its repeats (as on a desktop), and how many launches to draw from it."""
-    real = habitcast.read(ubiqlog).events.select(pl.col("user", "event", "app").cast(pl.String), "time")
-    real = real.filter(pl.len().over("user") * 4 // 5 > PLACE)
+def routines(rng: np.random.Generator, launches: int = 2500) -> pl.DataFrame:
+    """A simulated user at a desk, who works through sequences of tools, and whose favourite sequences come and go.
+
+    No open log has such long patterns, or gaps that depend so much on the step, and the simulator plants none.
+    """
+    apps, count = rng.integers(15, 120), rng.integers(10, 150)
+    liking = np.arange(1, apps + 1) ** -rng.uniform(0.8, 1.6)
+    liking /= liking.sum()
+    sequences = [rng.choice(apps, 1 + rng.geometric(0.4), p=liking) for _ in range(count)]
+    before, after = rng.normal(0, rng.uniform(0.2, 1), (2, apps))
+    paces = [rng.normal(1, 0.6, len(steps)) for steps in sequences]
+    taste, mood = -rng.uniform(0.7, 1.5) * np.log(np.arange(1, count + 1)), np.zeros(count)
+    sticky, memory, slips, slowness = rng.uniform([0, 0.9, 0.05, 0], [2, 0.995, 0.35, 2])
+    opened, gaps = [0, 1], [0.0, 1.0]
+    while len(opened) < launches:
+        pause = rng.random() < 0.02
+        choice = np.argmax(taste + np.log1p(10 * sticky * mood) + rng.gumbel(size=count))
+        mood *= memory ** (10 if pause else 1)
+        mood[choice] += 0.3
+        for step, (app, pace) in enumerate(zip(sequences[choice], paces[choice], strict=True)):
+            if rng.random() < slips:
+                app, pace = rng.choice([opened[-2], rng.choice(apps, p=liking)]), rng.normal(1.5)
+            seconds = rng.normal(pace + slowness + before[app] + after[opened[-1]] + (step == 0), 1.1)
+            gaps.append(np.exp(rng.normal(9, 1.3) if pause and not step else seconds))
+            opened.append(app)
+    time = pl.from_epoch(pl.Series(np.cumsum(gaps).astype(np.int64) + 1_700_000_000))
+    return pl.DataFrame({"time": time, "app": [f"tool{app}" for app in opened]})
+
+
+def training_part(path: str) -> pl.DataFrame:
+    """The launches that come before those that `apps evaluate` tests."""
+    log = habitcast.read(path).events.select(pl.col("user", "event", "app").cast(pl.String), "time")
+    return log.filter(pl.len().over("user") * 4 // 5 > PLACE)
+
+
+def from_ubiqlog(real: pl.DataFrame, rng: np.random.Generator) -> Lessons:
     yield real, False, 130_000
     yield short_histories(real, 6), False, 8_000
     yield real, True, 30_000
@@ -102,26 +143,50 @@ def lessons(ubiqlog: str, rng: np.random.Generator) -> Iterator[tuple[pl.DataFra
     yield phones(), True, 15_000
     yield whole_minutes(phones()), False, 20_000
     yield short_histories(phones(), 150), False, 15_000
-    for seed in range(24):
+
+
+def from_places(real: pl.DataFrame, rng: np.random.Generator) -> Lessons:
+    yield real, False, 70_000
+
+
+def from_simulator(rng: np.random.Generator) -> Lessons:
+    for seed in range(32):
         sizes = {"launches_per_day": rng.integers(20, 150), "apps_per_user": rng.integers(10, 120)}
         simulated = habitcast.simulate(8, 50, seed, sizes | {name: rng.uniform(0, 3) for name in SIGNALS})
         yield simulated, seed % 6 == 0, 3_000
-        degraded = [whole_minutes(simulated), simulated.filter(LAUNCH), short_histories(simulated, 120)]
-        yield degraded[seed % 3], seed % 4 == 0, 1_500
+        unheard = simulated.filter(pl.col("event") != "notification")
+        degraded = [whole_minutes(simulated), simulated.filter(LAUNCH), short_histories(simulated, 120), unheard]
+        yield degraded[seed % 4], seed % 5 == 0, 1_500
 
 
-def main(ubiqlog: str) -> None:
-    """Train, and replace the shipped model folder."""
-    rng = np.random.default_rng(0)
+def from_routines(rng: np.random.Generator) -> Lessons:
+    for merge_repeats, users in ((True, 60), (False, 20)):
+        desks = [routines(rng).with_columns(user=pl.lit(user)) for user in range(users)]
+        yield pl.concat(desks), merge_repeats, 1_000 * users
+
+
+def prepared(lessons: Lessons, rng: np.random.Generator) -> tuple[Examples, Examples]:
+    """Examples to train on, and to validate on."""
     train, valid = [], []
-    for log, merge_repeats, count in lessons(ubiqlog, rng):
+    for log, merge_repeats, count in lessons:
         task = Task.of(Timeline.of(habitcast.read(log), merge_repeats))
         train.append(examples(task.timeline, task.sample(task.train, count, rng), rng))
         valid.append(examples(task.timeline, task.sample(task.valid, count // 20, rng), rng))
-    model = METHOD.learn(Examples.join(train), Examples.join(valid), seed=0)
-    credit = "UbiqLog (Rawassizadeh et al. 2013; UCI Machine Learning Repository, set 369), and simulated logs"
-    Model.of(model, "built-in", METHOD, None, learned_from=credit).save(BUILT_IN)
+    return Examples.join(train), Examples.join(valid)
+
+
+def save(forecaster: FittedHabit, logs: list[pl.DataFrame]) -> None:
+    """Replace the shipped model folder. It records the users of the real `logs`, so that no test takes them for new."""
+    learned = np.concatenate([learned_from(Timeline.of(habitcast.read(log))) for log in logs])
+    replace(Model.of(forecaster, "built-in", METHOD, None, learned_from=CREDIT), learned=learned).save(BUILT_IN)
+
+
+def main(*paths: str) -> None:
+    rng = np.random.default_rng(0)
+    ubiqlog, places = map(training_part, paths)
+    lessons = chain(from_ubiqlog(ubiqlog, rng), from_places(places, rng), from_simulator(rng), from_routines(rng))
+    save(METHOD.learn(*prepared(lessons, rng), seed=0), [ubiqlog, places])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(*sys.argv[1:])

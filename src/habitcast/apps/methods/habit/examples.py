@@ -20,7 +20,7 @@ from habitcast.apps.methods.neural.network import ABSENT, tensors
 KEPT = 12
 _UNKNOWN_TIME_SHARE = 0.25
 #: The first so many features are thirds of log shares, and together say which candidates are likely.
-_GUIDES = 6
+_GUIDES = 7
 
 
 class Examples(NamedTuple):

@@ -84,6 +84,14 @@ class FittedHabit(FittedNetwork):
         }
 
 
+def shipped_scorer() -> Scorer:
+    """The weights that ship in the package, ready to train."""
+    weights = np.load(io.BytesIO(folder.load(BUILT_IN, "apps").files[WEIGHTS]), allow_pickle=False)
+    scorer = Scorer(len(weights["context_bias"]))
+    scorer.layers.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+    return scorer
+
+
 @dataclass(frozen=True)
 class _Lesson:
     config: Habit
@@ -91,12 +99,11 @@ class _Lesson:
     valid: Examples
 
     def network(self) -> Scorer:
-        scorer = Scorer(self.config.hidden)
-        if self.config.start == "built-in":
-            weights = np.load(io.BytesIO(folder.load(BUILT_IN, "apps").files[WEIGHTS]), allow_pickle=False)
-            if (hidden := len(weights["context_bias"])) != self.config.hidden:
-                raise InputError(f"The built-in weights have hidden={hidden}. For another size, set start=scratch.")
-            scorer.layers.load_state_dict({name: torch.from_numpy(array) for name, array in weights.items()})
+        if self.config.start == "scratch":
+            return Scorer(self.config.hidden)
+        scorer = shipped_scorer()
+        if scorer.hidden != self.config.hidden:
+            raise InputError(f"The built-in weights have hidden={scorer.hidden}. For another size, set start=scratch.")
         return scorer
 
     def batches(self, rng: np.random.Generator) -> Sequence[Tensor]:

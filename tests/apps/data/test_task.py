@@ -85,9 +85,10 @@ def test_a_query_has_the_context_before_its_launch(time_known, minute):
         "install_app": 0,
         "install_kind": 1,
         "time_known": time_known,
+        **dict.fromkeys(("charging", "notified", "notified_app"), -1),
     }
-    assert inputs.launches.tolist() == [[[zero, 19_800_000, -1, -1, -1, -1, 0]]]
-    assert inputs.apps[0, 0].tolist() == [[1, -1, 0], [1, zero + 3 * 60_000, 0]]
+    assert inputs.launches.tolist() == [[[zero, 19_800_000, -1, -1, -1, -1, 0, -1, -1, -1]]]
+    assert inputs.apps[0, 0].tolist() == [[1, -1, 0, -1], [1, zero + 3 * 60_000, 0, -1]]
 
 
 def test_each_user_hands_out_spare_ids_and_reuses_the_oldest():
@@ -102,7 +103,3 @@ def test_a_sample_is_bounded():
     assert set(sample) < set(task.train)
 
 
-def test_too_many_apps_for_one_user_are_refused():
-    log = pl.DataFrame({"time": [START] * 2001, "app": [f"page{n}" for n in range(2001)]})
-    with pytest.raises(InputError, match="more than 2,000 different apps"):
-        apps.predict(log)

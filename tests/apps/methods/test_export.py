@@ -13,7 +13,7 @@ from habitcast.apps.data.inputs import WINDOW
 from habitcast.apps.methods import METHODS
 from habitcast.apps.methods.runtime import BUILT_IN
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "node"
+EXAMPLE = Path(__file__).parents[3] / "examples" / "node"
 SIZES = [(launches, slots) for launches in (0, 1, 17, WINDOW) for slots in (1, 60, 500)]
 
 
