@@ -5,7 +5,7 @@ import datetime as dt
 import numpy as np
 import polars as pl
 import pytest
-from apps_logs import START, assert_same, forecasts, timeline_of, typed
+from apps_logs import START, timeline_of, typed
 
 from habitcast import InputError, apps
 from habitcast.apps.data.blocks import blocks
@@ -68,7 +68,9 @@ def test_a_block_has_the_kept_text_from_before_each_query():
 
 
 #: `p0` is used again, so `p1` is the stalest when `new` comes, and `p2` when `p1` comes back.
-CROWDED = " ".join(["p0 p1 p1 p1 notification:p1", *(f"p{n}" for n in range(2, MAX_APPS)), "p0 new notification:p1 p1 p0"])
+CROWDED = " ".join(
+    ["p0 p1 p1 p1 notification:p1", *(f"p{n}" for n in range(2, MAX_APPS)), "p0 new notification:p1 p1 p0"]
+)
 
 
 def test_past_the_limit_the_stalest_app_gives_up_its_slot():

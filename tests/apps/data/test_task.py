@@ -3,11 +3,10 @@
 import datetime as dt
 
 import numpy as np
-import polars as pl
 import pytest
 from apps_logs import START, lifelike, timeline_of, typed
 
-from habitcast import InputError, apps
+from habitcast import apps
 from habitcast.apps.data.blocks import blocks
 from habitcast.apps.data.inputs import FIELDS, Vocabulary
 from habitcast.apps.data.queries import Queries
@@ -101,5 +100,3 @@ def test_a_sample_is_bounded():
     sample = task.sample(task.train, 200, np.random.default_rng(0))
     assert 200 <= len(sample) < 200 + 130 < len(task.train)
     assert set(sample) < set(task.train)
-
-

@@ -12,7 +12,7 @@ import habitcast
 from habitcast.apps.methods.habit import tables
 
 tables.WEIGHTINGS[list(tables.WEIGHTINGS)[-1]] = tables.Weighting(("hours", "last"), launches=40, ms=3e7)
-tables.FACTS["hours"] = tables.Fact("hour", 8, 1 / 3)
+tables.FACTS["hours"] = tables.Fact("hour", 1 / 3)
 tables.APP_FEATURES["launches"] = tables.Scale(0.9, 0.2)
 tables.LEARNING = tables.Learning(every=4, kept=7)
 habitcast.apps.train(

@@ -78,8 +78,12 @@ def plain_features(launches, query, table):
         spans = [span(times, **each) for each in SAVED["app_spans"].values()]
         counts = np.log([len(past) - own[-1] if own else 4096, len(own) + 0.1])
         flags = [now[name] == slot for name in ROLES]
-        described.append(np.r_[shares[:, slot], shares[:, slots + role(now, slot)], np.log(traits), spans, counts, flags])
-    context = np.r_[np.log([*total[:, 0], 1 + table[:, 0].sum()]), [now[name] for name in [*SAVED["context"], "time_known"]]]
+        described.append(
+            np.r_[shares[:, slot], shares[:, slots + role(now, slot)], np.log(traits), spans, counts, flags]
+        )
+    context = np.r_[
+        np.log([*total[:, 0], 1 + table[:, 0].sum()]), [now[name] for name in [*SAVED["context"], "time_known"]]
+    ]
     return (
         np.array(described) * SAVED["app_scales"] + SAVED["app_shifts"],
         context * SAVED["context_scales"] + SAVED["context_shifts"],

@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
-from apps_logs import START, assert_same, forecasts, lifelike, timeline_of, typed
+from apps_logs import assert_same, forecasts, lifelike, timeline_of, typed
 
-import habitcast
 from habitcast import InputError, apps
 from habitcast.apps.data.blocks import blocks
 from habitcast.apps.data.inputs import NONE
@@ -32,7 +31,9 @@ def test_the_step_is_adam_on_the_gradient_of_the_kept_candidates():
         learned = learner.learn(inputs, chosen, learned)
         features = (torch.from_numpy(part[0]) for part in learner.describe(inputs))
         for described, context, standing, slot in zip(*features, chosen[0], strict=True):
-            candidates = [each for each in standing.argsort(descending=True, stable=True).tolist() if standing[each] >= 0]
+            candidates = [
+                each for each in standing.argsort(descending=True, stable=True).tolist() if standing[each] >= 0
+            ]
             kept = candidates[: LEARNING.kept]
             kinds.add((slot in candidates) + (slot in kept))
             if slot in kept or slot not in candidates:
@@ -79,7 +80,11 @@ def test_a_whole_log_gives_what_one_launch_at_a_time_gives():
     limit = user.replace_strict({1: 150, 2: 17, 3: 33, 4: 5}, default=-1)
     timeline = timeline_of(lifelike().filter(launch.cum_sum().over("user") <= limit))
     later = np.setdiff1d(np.arange(len(timeline.launch_rows)), timeline.first_launch)
-    sets = [Queries.before(timeline, later[10:]), Queries.before(timeline, later[::7], False), Queries.after_all(timeline)]
+    sets = [
+        Queries.before(timeline, later[10:]),
+        Queries.before(timeline, later[::7], False),
+        Queries.after_all(timeline),
+    ]
     together = Queries(*map(np.concatenate, zip(*(vars(each).values() for each in sets), strict=True)))
     expected = one_at_a_time(timeline, together)
     offsets = np.cumsum([0, *map(len, sets)])[:-1]
@@ -106,8 +111,8 @@ def test_a_launch_never_informs_its_own_forecast(launch):
 
 
 def test_a_block_asked_directly_gets_the_same_answers():
-    timeline = timeline_of(typed(u="a b c a c b d " * 9, v="a b a c " * 16))
-    queries = Queries.before(timeline, np.r_[40:60, 100:120])
+    timeline = timeline_of(typed(u="a b c a c b d " * 9, v="a b d c " * 16))
+    queries = Queries.before(timeline, np.r_[40:60, 103:123])
     [block] = blocks(timeline, queries)
     best = top_apps(PERSONAL, timeline, queries, 1)["probability"]
     np.testing.assert_allclose(PERSONAL.predict(block).max(-1).ravel(), best, atol=1e-6)

@@ -109,7 +109,7 @@ def _fields(launches: Tensor, queries: Tensor) -> Tensor:
 
 
 def _clock(local: Tensor) -> Tensor:
-    """The hour of the day and the day of the week, at the middle of the minute, so no rounding can cross a fact's edge."""
+    """The hour and the day of the week, at the middle of the minute, so that no rounding can cross a fact's edge."""
     # 1970 began on a Thursday, so three days on, a week starts with Monday.
     minutes = (local.double() / MINUTE_MS).floor() + (3 * 1440 + 0.5)
     turns = minutes / minutes.new_tensor([[1440], [7 * 1440]])
