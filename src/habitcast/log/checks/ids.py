@@ -7,7 +7,7 @@ import polars as pl
 
 from habitcast.core.errors import InputError
 from habitcast.log.checks.evidence import FINE, Evidence, Mend, Outcome
-from habitcast.log.cleaning.combine import identified
+from habitcast.log.cleaning.combine import as_text, identified
 from habitcast.log.cleaning.loading import Loaded
 from habitcast.log.planning import users
 from habitcast.log.planning.plan import Plan
@@ -167,7 +167,7 @@ def _distinct(plan: Plan, loaded: Loaded, columns: list[str]) -> pl.DataFrame:
     """The log's distinct rows in some columns of `identified`."""
 
     def split(place: int, rows: pl.DataFrame) -> dict[int, pl.DataFrame]:
-        return {0: identified(plan, place, rows).select(columns).unique(maintain_order=True)}
+        return {0: as_text(identified(plan, place, rows).select(columns).unique(maintain_order=True))}
 
     groups = loaded.batches.regroup(split, 1).map(lambda tables: pl.concat(tables).unique(maintain_order=True))
     return groups.collect("Comparing ids")[0]

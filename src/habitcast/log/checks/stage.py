@@ -50,8 +50,7 @@ def load(origin: Origin, loader: Loader) -> PartitionedLog:
         for name, check in BEFORE_SORTING.items():
             outcomes[name] = outcome = check(plan, loaded)
             plan = replace(plan, **outcome.plan) if isinstance(outcome, Mend) else plan
-        groups, facts, glimpse = regroup(loaded.batches, plan), loaded.facts, loaded.glimpse
-        del loaded  # That frees the batches' memory or their temporary file.
+        groups, facts, glimpse = regroup(loaded.batches.spent(), plan), loaded.facts, loaded.glimpse
         log, users = combine(groups, plan, not like, facts)
         del groups
         outcomes |= _examine(Evidence(plan, like, log.head, sample_of(log, users, ids.is_suspect), glimpse))

@@ -12,6 +12,7 @@ import polars as pl
 from habitcast.core.errors import InputError
 from habitcast.log.cleaning import activity, repeats
 from habitcast.log.cleaning.draft import Draft, EmptiedError
+from habitcast.log.cleaning.sorting import by_user_and_time
 from habitcast.log.events import KEPT, EventLog
 from habitcast.log.partitions.logs import PartitionedLog, by_range
 from habitcast.log.partitions.storage import Partitions
@@ -55,8 +56,13 @@ def identified(plan: Plan, place: int, rows: pl.DataFrame) -> pl.DataFrame:
     user = pl.col(plan.user) if isinstance(plan.user, str) else pl.lit(plan.user[number])
     rows = rows.with_columns(user=user, table=pl.lit(number, pl.UInt32))
     for rename in plan.renames:
-        rows = rename(rows)
+        rows = rename(as_text(rows))
     return rows
+
+
+def as_text(rows: pl.DataFrame) -> pl.DataFrame:
+    """With every id as text, which is slower to work on than their dictionary."""
+    return rows.cast({pl.selectors.by_name("user", *_LINKS, require_all=False): pl.String})
 
 
 def regroup(batches: Partitions[pl.DataFrame], plan: Plan) -> Partitions[Group]:
@@ -66,6 +72,7 @@ def regroup(batches: Partitions[pl.DataFrame], plan: Plan) -> Partitions[Group]:
         number = plan.table_of[place]
         rows = clock.apply_order(rows, plan.orders[number], plan.tables[number].name)
         rows = identified(plan, place, rows).drop(_SOURCES).drop_nulls("user")
+        rows = rows if len(plan.tables) > 1 or plan.backward else rows.drop("table")
         return by_range(rows, plan.bounds) if rows.height else {}
 
     return batches.regroup(split, len(plan.bounds) + 1)
@@ -76,7 +83,8 @@ def combine(
 ) -> tuple[PartitionedLog, int]:
     """The groups, cleaned, as a log whose further fields are `facts`; and the number of its users."""
     one_phone = not isinstance(plan.user, str) or plan.format.clean is not None
-    logs, found = groups.keep(partial(_clean, plan, range(len(plan.tables)) if one_phone else ()), "Sorting")
+    once = groups.spent() if one_phone or len(plan.tables) == 1 or "id" in plan.schema else groups
+    logs, found = once.keep(partial(_clean, plan, range(len(plan.tables)) if one_phone else ()), "Sorting")
     # Overlapping exports of many users are rare, so the first pass took it that there are none.
     stretches = [table for each in found for table in each.stretches if not one_phone]
     if exports := repeats.overlapping(stretches, groups.map(partial(_timed, plan))):
@@ -126,7 +134,11 @@ def _assembled(
     }
 
     def complete(log: EventLog) -> EventLog:
-        events = log.events.with_columns(pl.col(role).cast(dtype) for role, dtype in names.items())
+        events = log.events.with_columns(
+            log.names(role).cast(dtype).gather(log.events[role].to_physical())
+            for role, dtype in names.items()
+            if log.events.schema[role] != dtype
+        )
         return replace(log, events=events, dropped=dropped)
 
     return PartitionedLog(
@@ -149,7 +161,7 @@ def _clean(plan: Plan, exports: Collection[int], group: Group) -> tuple[EventLog
     found = _Findings(draft.dropped, draft.rows.height)
     with suppress(EmptiedError):
         _set_clock(draft)
-        _sort(draft)
+        draft.rows = by_user_and_time(draft.rows)
         if "id" in draft.rows.columns:
             draft.drop(repeats.redelivered(plan.format.repeat_key), "delivered twice")
         elif len(plan.tables) > 1 and (copies := repeats.copies(draft.rows)).height:
@@ -184,12 +196,17 @@ def _finished(draft: Draft, like: EventLog, found: _Findings) -> EventLog:
 def _draft(plan: Plan, group: Group) -> Draft:
     """The tables end to end, each oldest first, with the columns of them all and the users numbered."""
     columns = pl.DataFrame(schema=plan.schema).drop(_SOURCES).drop(DAY_FIRST, MONTH_FIRST, strict=False)
-    rows = pl.concat([columns, *group], how="diagonal")
+    if len({rows.schema["user"] for rows in group}) > 1:
+        group[:] = map(as_text, group)
+    rows = pl.concat([columns, *group], how="diagonal", rechunk=True)
     group.clear()  # So that sorting does not hold the rows three times over.
     if plan.backward:
         tables = rows.partition_by("table")
         rows = pl.concat(table.reverse() if table["table"][0] in plan.backward else table for table in tables)
-    return Draft(plan, rows.with_columns(cells.recode(rows["user"].cast(pl.Categorical(pl.Categories.random())))))
+    user = (
+        rows["user"].cast(pl.Categorical(pl.Categories.random())) if rows.schema["user"] == pl.String else rows["user"]
+    )
+    return Draft(plan, rows.with_columns(cells.recode(user)))
 
 
 def _set_clock(draft: Draft) -> None:
@@ -204,14 +221,6 @@ def _timed(plan: Plan, group: Group) -> pl.DataFrame:
     with suppress(EmptiedError):
         _set_clock(draft)
     return draft.rows.with_columns(_TIME.cast(pl.Datetime("us", plan.options["timezone"])))
-
-
-def _sort(draft: Draft) -> None:
-    """By user and time, keeping the order of equal times."""
-    user, time = pl.col("user").to_physical(), _TIME.to_physical()
-    behind = (user < user.shift()) | ((user == user.shift()) & (time < time.shift()))
-    if draft.rows.select(behind.any()).item():
-        draft.rows = draft.rows.sort(user, time, maintain_order=True)
 
 
 def _events(draft: Draft) -> pl.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
@@ -11,7 +11,7 @@ from habitcast.log.events import EventLog
 from habitcast.log.partitions.lottery import drawn, training_share
 from habitcast.log.partitions.storage import Local, Partitions
 from habitcast.log.sources.paths import is_moment
-from habitcast.log.values.cells import recode
+from habitcast.log.values.cells import by_distinct, recode
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,8 @@ def by_range(table: pl.DataFrame, bounds: pl.Series) -> dict[int, pl.DataFrame]:
     """The rows of a table, in their order, by how many of the sorted `bounds` their `user` has reached."""
     if bounds.is_empty():
         return {0: table}
-    ranges = table.with_columns(bounds.search_sorted(table["user"], side="right").alias("\0range"))
+    user, find = table["user"], partial(bounds.search_sorted, side="right")
+    ranges = table.with_columns((find(user) if user.dtype == pl.String else by_distinct(user, find)).alias("\0range"))
     return {key: rows for (key,), rows in ranges.partition_by("\0range", as_dict=True, include_key=False).items()}
 
 

@@ -4,7 +4,7 @@ import io
 import tempfile
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import IO, Any, Protocol, TypeVar
@@ -19,12 +19,15 @@ U = TypeVar("U")
 Note = TypeVar("Note")
 
 #: Up to this many rows stay in memory. More go to a temporary file.
-MEMORY_ROWS = 10_000_000
+MEMORY_ROWS = 16_000_000
+#: A wider row than this counts as more than one.
+_ROW_BYTES = 32
+_PARTITION_ROWS = 2_000_000
 
 
 def partition_rows() -> int:
     """The size of a partition. Working on one takes several times the memory of its rows."""
-    return MEMORY_ROWS // 4
+    return min(_PARTITION_ROWS, MEMORY_ROWS // 4)
 
 
 class Partitions(Protocol[T]):
@@ -40,6 +43,10 @@ class Partitions(Protocol[T]):
         """All the partitions, in memory."""
         return list(self.stream(label))
 
+    def spent(self) -> "Partitions[T]":
+        """The partitions for one last use, so that each may be freed as soon as it has been worked on."""
+        return self
+
     def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> "tuple[Partitions[U], list[Note]]":
         """Apply `work` now. It gives a new partition, which is stored, or None; and a small note, which is returned."""
 
@@ -53,7 +60,7 @@ class Partitions(Protocol[T]):
 class Local(Partitions[T]):
     """`Partitions` on this machine, of which one at a time is worked on."""
 
-    loaders: Sequence[Callable[[], T]]
+    loaders: list[Callable[[], T]]
 
     @staticmethod
     def store(results: Iterable[tuple[U | None, Note]]) -> "tuple[Partitions[U], list[Note]]":
@@ -67,6 +74,11 @@ class Local(Partitions[T]):
 
     def map(self, work: Callable[[T], U]) -> Partitions[U]:
         return Local([partial(lambda load: work(load()), load) for load in self.loaders])
+
+    def spent(self) -> Partitions[T]:
+        boxes = [[load] for load in self.loaders]
+        self.loaders.clear()
+        return Local([partial(lambda box: box.pop()(), box) for box in boxes])
 
     def stream(self, label: str) -> Iterator[T]:
         return (load() for load in track(self.loaders, label))
@@ -84,13 +96,20 @@ class Local(Partitions[T]):
         return Local([partial(lambda loaders: [load() for load in loaders], members[key]) for key in sorted(members)])
 
 
+@dataclass(eq=False)
+class _Slot:
+    """A table, or its offset and size in a shelf's file."""
+
+    content: pl.DataFrame | tuple[int, int]
+
+
 class _Shelf:
     """Holds tables in memory until there are too many rows, and from then on all of them in one temporary file."""
 
     def __init__(self) -> None:
-        #: Each table, or its offset and size in the file.
-        self._tables: list[pl.DataFrame | tuple[int, int]] = []
-        self._rows = self._written = 0
+        # Held weakly, so that a table goes when the last way to load it does.
+        self._in_memory = weakref.WeakSet[_Slot]()
+        self._rows = 0.0
 
     def put(self, partition: Any) -> Callable[[], Any]:
         """Store a table, or the tables of a dataclass. Returns the way to get it back."""
@@ -100,12 +119,14 @@ class _Shelf:
             }
             rest = replace(partition, **dict.fromkeys(tables))
             return lambda: replace(rest, **{name: load() for name, load in tables.items()})
-        self._tables.append(partition)
-        self._rows += partition.height
-        while self._rows > MEMORY_ROWS and self._written < len(self._tables):
-            self._tables[self._written] = self._write(self._tables[self._written])
-            self._written += 1
-        return partial(self._get, len(self._tables) - 1)
+        self._in_memory.add(slot := _Slot(partition))
+        # Polars' estimate leaves out the 16 bytes that point to each text.
+        size = partition.estimated_size() + 16 * partition.height * partition.dtypes.count(pl.String())
+        self._rows += max(partition.height, size / _ROW_BYTES)
+        while self._rows > MEMORY_ROWS and self._in_memory:
+            waiting = self._in_memory.pop()
+            waiting.content = self._write(waiting.content)
+        return partial(self._get, slot)
 
     def _write(self, table: Any) -> tuple[int, int]:
         try:
@@ -118,8 +139,8 @@ class _Shelf:
                 "Make room there, or set TMPDIR to a folder on a larger disk."
             ) from None
 
-    def _get(self, place: int) -> pl.DataFrame:
-        if isinstance(table := self._tables[place], pl.DataFrame):
+    def _get(self, slot: _Slot) -> pl.DataFrame:
+        if isinstance(table := slot.content, pl.DataFrame):
             return table
         self._file.seek(table[0])
         return pl.read_ipc(self._file.read(table[1]))

@@ -22,6 +22,8 @@ UNREADABLE, NO_TIME, OTHER_KIND = "unreadable", "with no time", "neither a launc
 IDLE = "of a day without use, or a total"
 BATCH = 1_000_000
 _SAMPLES_A_PARTITION = 500
+#: Past so many ids in their dictionary, further batches keep theirs as text, until each partition numbers its own.
+_MOST_IDS = 1_000_000
 #: The columns of user ids in normalised rows.
 IDS = pl.selectors.matches(r"^user\d$")
 #: The roles that normalised rows hold as text, besides user ids and kept columns.
@@ -85,11 +87,12 @@ class RowReader:
         self._spacing = max(1, storage.partition_rows() // _SAMPLES_A_PARTITION)
         # Dictionaries go by name, so that copies of this reader in other processes share them too.
         self._namespace = uuid.uuid4().hex
+        self._ids_known = 0
 
     def read(self, table: Table, format: Format, columns: Roles) -> Iterator[tuple[pl.DataFrame, Survey]]:
         """Read only `columns`, a batch at a time and in the table's own order.
 
-        The rows have the columns that `times.parse` gives, and those of the table's roles: user ids as text,
+        The rows have the columns that `times.parse` gives, and those of the table's roles: user ids (Categorical or text),
         with `anonymous` and `login` if the format links them;
         Categorical `event`, `app` and kept columns; `amount`, `subtype`, `features_only`; and `id`, a hash that an
         event's repeats share.
@@ -110,12 +113,13 @@ class RowReader:
     def _count(self, rows: pl.DataFrame, survey: Survey) -> None:
         counts, fault = clock.survey(rows, self._zone or zones.likeliest(survey.zone_clues) or "UTC")
         ids = rows.select(IDS)
-        identified = ids.select(identified=pl.coalesce(pl.all())) if ids.width else ids
-        survey.counts.update(counts, rows=rows.height, **{each.name: each.count() for each in (*ids, *identified)})
+        survey.counts.update(counts, rows=rows.height, **{each.name: each.count() for each in ids})
+        if ids.width:
+            survey.counts["identified"] = ids.select(pl.any_horizontal(pl.all().is_not_null()).sum()).item()
         survey.counts.update(count_signs(rows, ids.columns))
         survey.examples |= {"clock": fault} if fault else {}
         survey.schema, survey.dates = dict(rows.schema), clock.two_way_dates(rows)
-        some = rows.with_row_index("row").select("row", IDS).gather_every(self._spacing)
+        some = rows.with_row_index("row").select("row", IDS).gather_every(self._spacing).cast({IDS: pl.String})
         # Through lists, because a selection of text would hold on to the memory of all of it.
         survey.some_ids = pl.DataFrame(some.to_dict(as_series=False), some.schema)
 
@@ -152,14 +156,29 @@ class RowReader:
 
     def _compact(self, text: pl.Series, survey: Survey) -> pl.Series:
         if text.name.startswith("user") or text.name in _LINKS:
-            # Users are too many for one dictionary, so they stay text until each partition numbers its own.
-            escaped = survey.escaped and text.str.starts_with("'").any()
-            return text.to_frame().select(cells.ids(pl.first(), escaped).alias(text.name)).to_series()
+            return self._ids(text, survey.escaped)
         if text.name == "subtype":
             return text.str.strip_chars().cast(pl.Float64, strict=False).cast(pl.Int8, strict=False)
         if text.name == "features_only":
             return text.str.to_lowercase() == "true"
-        return text.cast(pl.Categorical(pl.Categories(text.name, self._namespace)))
+        return text.cast(self._dictionary(text.name))
+
+    def _ids(self, text: pl.Series, escaped: bool) -> pl.Series:
+        def tidy(ids: pl.Series) -> pl.Series:
+            quoted = escaped and ids.str.starts_with("'").any()
+            return ids.to_frame().select(cells.ids(pl.first(), quoted).alias(text.name)).to_series()
+
+        if self._ids_known > _MOST_IDS:
+            return tidy(text)
+        ids = text.cast(dictionary := self._dictionary("user"))
+        self._ids_known = int(ids.to_physical().max() or 0)  # type: ignore[arg-type]
+        distinct = ids.unique().cast(pl.String)
+        return (
+            ids if tidy(distinct).equals(distinct) else cells.by_distinct(ids, lambda each: tidy(each).cast(dictionary))
+        )
+
+    def _dictionary(self, name: str) -> pl.Categorical:
+        return pl.Categorical(pl.Categories(name, self._namespace))
 
 
 def _text(batch: pl.DataFrame, format: Format, survey: Survey) -> pl.DataFrame:

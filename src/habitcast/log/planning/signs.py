@@ -22,7 +22,7 @@ def count_signs(rows: pl.DataFrame, ids: list[str]) -> Counter[str]:
     """How evenly spaced ids of each column in `ids` are spelled, and how times move from one row to the next."""
     counts = Counter[str]()
     for name in ids:
-        some = rows[name].gather_every(rows.height // _SOME_IDS + 1)
+        some = rows[name].gather_every(rows.height // _SOME_IDS + 1).cast(pl.String)
         counts.update({f"{name} {kind}": int(some.str.contains(pattern).sum()) for kind, pattern in SPELLINGS.items()})
     if "login" in rows.columns:
         counts["login"] = rows["login"].count()

@@ -63,15 +63,26 @@ def ids(text: pl.Expr, escaped: bool) -> pl.Expr:
     return pl.when(~text.is_in(_NO_ID)).then(text)
 
 
-def recode(values: pl.Series, change: Callable[[pl.Expr], pl.Expr] = lambda text: text) -> pl.Series:
-    """A Categorical or Enum as an Enum of just its sorted values. `change` runs once for each distinct value."""
+def by_distinct(values: pl.Series, work: Callable[[pl.Series], pl.Series]) -> pl.Series:
+    """`work` on the text of a Categorical or an Enum, done once for each distinct value."""
     distinct = values.unique().drop_nulls()
-    names = distinct.cast(pl.String).to_frame("name").select(change(pl.col("name"))).to_series()
     codes = distinct.to_physical().cast(pl.UInt32).to_numpy()
     places = np.zeros(codes.max(initial=0) + 1, np.uint32)
     places[codes] = np.arange(len(codes))
-    lookup = names.cast(pl.Enum(names.drop_nulls().unique().sort()))
-    return lookup.gather(pl.Series(places).gather(values.to_physical())).rename(values.name)
+    results = work(distinct.cast(pl.String))
+    if results.is_empty():
+        return results.clear(len(values)).rename(values.name)
+    return results.gather(places).gather(values.to_physical()).rename(values.name)
+
+
+def recode(values: pl.Series, change: Callable[[pl.Expr], pl.Expr] = lambda text: text) -> pl.Series:
+    """A Categorical or Enum as an Enum of just its sorted values. `change` runs once for each distinct value."""
+
+    def number(text: pl.Series) -> pl.Series:
+        names = text.to_frame("name").select(change(pl.col("name"))).to_series()
+        return names.cast(pl.Enum(names.drop_nulls().unique().sort()))
+
+    return by_distinct(values, number)
 
 
 def check_names(names: pl.Series, where: str) -> None:
