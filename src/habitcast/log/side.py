@@ -1,7 +1,7 @@
 """Tables and values that accompany a log: moments, as-of days, profiles and earlier forecasts."""
 
 import datetime as dt
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import reduce
 from operator import or_
@@ -14,7 +14,7 @@ from habitcast.log.events import EventLog
 from habitcast.log.options import Source, Time
 from habitcast.log.sources.opening import describe, open_tables
 from habitcast.log.sources.paths import is_moment
-from habitcast.log.sources.table import MALFORMED, Table, explained
+from habitcast.log.sources.table import MALFORMED, Request, Table, explained
 from habitcast.log.values import cells, clock
 from habitcast.log.values.columns import choose, listing, present, usual
 from habitcast.log.values.times import parse_times
@@ -35,7 +35,7 @@ def read_moments(at: Time | Source, log: EventLog) -> dt.datetime | pl.DataFrame
         value = pl.Series("time", [at])
         moment: dt.datetime = _times(value.to_frame(), {"time": ["time"]}, log, "the time given").item()
         return moment
-    return _gather(at, lambda table: _moments(table, log), _id_column(log))
+    return _gather(at, lambda table: _moments(table, log), log)
 
 
 def read_days(as_of: Time | Source, log: EventLog) -> int | pl.DataFrame:
@@ -52,7 +52,7 @@ def read_profile(source: Source, log: EventLog, typed: bool = True) -> pl.DataFr
     If `typed`, numeric columns are Float64 and the rest are text. Otherwise they stay as the table has them.
     """
     names = _id_column(log)
-    profile = _gather(source, lambda table: (profile_of if typed else _with_user)(table, names), names)
+    profile = _gather(source, lambda table: (profile_of if typed else _with_user)(table, names), log)
     return _last_of_each(profile.with_columns(_matched(profile["user"], log)))
 
 
@@ -68,10 +68,12 @@ def _last_of_each(profile: pl.DataFrame) -> pl.DataFrame:
     return profile if last.all() else profile.filter(last)
 
 
-def _gather(source: object, read: Callable[[Table], pl.DataFrame], expected: Collection[str] = ()) -> pl.DataFrame:
+def _gather(source: object, read: Callable[[Table], pl.DataFrame], log: EventLog | None = None) -> pl.DataFrame:
+    """Every table of a source. One that goes with a `log` may share its encoding and the name of its ids."""
+    request = Request(_id_column(log), log.reading.get("encoding")) if log else Request()
     name, files = describe(source)
     frames = []
-    with closing(open_tables(source, files, expected)) as tables:
+    with closing(open_tables(source, files, request=request)) as tables:
         for table in tables:
             with explained(table.name):
                 frames.append(read(table))
@@ -145,7 +147,7 @@ def _moments(table: Table, log: EventLog) -> pl.DataFrame:
 
 def _times(frame: pl.DataFrame, columns: dict[str, list[str]], log: EventLog, where: str) -> pl.Series:
     """Times that must all be readable, and of the same kind as the log's."""
-    spelled, parsed = parse_times(frame, columns, log.reading.get("date_format"), where)
+    spelled, parsed = parse_times(frame, columns, log.reading.get("date_format"), where, log.timezone)
     parsed = clock.apply_order(parsed, clock.date_order(parsed, where) or log.reading.get("date_order"), where)
     sound = (
         parsed.select(clock.is_sound(log.clock == "day") & pl.col("time").is_not_null()).to_series().fill_null(False)

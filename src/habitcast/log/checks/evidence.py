@@ -5,19 +5,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
 import polars as pl
 
 from habitcast.log.cleaning.draft import Draft
 from habitcast.log.events import KEPT, EventLog
 from habitcast.log.partitions.logs import PartitionedLog, joined
-from habitcast.log.partitions.lottery import drawn
 from habitcast.log.planning.plan import Plan
 from habitcast.log.values.cells import recode
 from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
 
 #: The sample has about so many rows, unless it takes more to have so many users with so many rows each.
-SAMPLE_ROWS, SAMPLE_USERS, _ROWS_A_USER = 100_000, 100, 2_000
+SAMPLE_ROWS, SAMPLE_USERS, _ROWS_A_USER = 50_000, 100, 2_000
 _SIDES: tuple[Literal["left"], Literal["right"]] = ("left", "right")
 
 
@@ -104,7 +102,7 @@ def sample_of(log: PartitionedLog, users: int, always: Callable[[pl.Series], pl.
     share, most = max(SAMPLE_ROWS / log.rows, SAMPLE_USERS / users), max(_ROWS_A_USER, SAMPLE_ROWS // users)
 
     def some(part: EventLog) -> EventLog:
-        chosen = pl.Series(np.flatnonzero(drawn(part.users, share, 0) | always(part.users).to_numpy()))
+        chosen = ((part.users.hash() / 2.0**64 < share) | always(part.users)).arg_true()
         user = part.events["user"].to_physical()
         first, end = (user.search_sorted(chosen.cast(user.dtype), side=side).cast(pl.Int64) for side in _SIDES)
         places = pl.int_ranges(first.zip_with(end - first <= most, end - most), end, eager=True)

@@ -1,5 +1,6 @@
 """Checks of the rows' order and number: a table that runs newest first, and one that was pasted twice."""
 
+import numpy as np
 import polars as pl
 
 from habitcast.log.checks.evidence import FINE, Evidence, Mend, Outcome
@@ -48,8 +49,7 @@ def pasted_twice(evidence: Evidence) -> Outcome:
     if "id" in evidence.plan.schema:
         return None
     rows = evidence.rows.filter("active")
-    tied = (pl.col("user") == pl.col("user").shift()) & (_TIME.shift() == _TIME)
-    if rows.select(_TIME.filter(tied).n_unique()).item() < _LEAST_TIMES or _told_apart(evidence):
+    if not _has_tied_stretch(rows) or _told_apart(evidence):
         return FINE
     distinct = rows.group_by(_CONTENT).len().sort("time", *_CONTENT[:1], *_CONTENT[2:])
     copies = int(distinct["len"].mode().sort()[0])
@@ -69,6 +69,18 @@ def pasted_twice(evidence: Evidence) -> Outcome:
         evidence.head.day_label(time.dt.date().cast(pl.Int32)[0]) for time in (runs["start"], runs["end"][-1:])
     )
     return _thinned(f"Between {first} and {last}, {evidence.plan.name} has stretches of rows twice", within, 2)
+
+
+def _has_tied_stretch(rows: pl.DataFrame) -> bool:
+    """A quick first test: whether for some time every row shares its user and its time with another."""
+    user, time = (rows[name].to_physical().to_numpy() for name in ("user", "time"))
+    same = (user[1:] == user[:-1]) & (time[1:] == time[:-1])
+    tied = np.sort(time[1:][same])
+    if np.count_nonzero(np.diff(tied)) + 1 < _LEAST_TIMES:
+        return False
+    lone = np.sort(time[~(np.append(same, False) | np.append(False, same))])
+    before = np.searchsorted(lone, tied)
+    return bool(np.bincount(before[before == np.searchsorted(lone, tied, "right")]).max(initial=0) >= _LEAST_ROWS)
 
 
 def _told_apart(evidence: Evidence) -> bool:

@@ -75,7 +75,7 @@ def regroup(batches: Partitions[pl.DataFrame], plan: Plan) -> Partitions[Group]:
         rows = rows if len(plan.tables) > 1 or plan.backward else rows.drop("table")
         return by_range(rows, plan.bounds) if rows.height else {}
 
-    return batches.regroup(split, len(plan.bounds) + 1)
+    return batches.threaded().regroup(split, len(plan.bounds) + 1)
 
 
 def combine(
@@ -84,7 +84,7 @@ def combine(
     """The groups, cleaned, as a log whose further fields are `facts`; and the number of its users."""
     one_phone = not isinstance(plan.user, str) or plan.format.clean is not None
     once = groups.spent() if one_phone or len(plan.tables) == 1 or "id" in plan.schema else groups
-    logs, found = once.keep(partial(_clean, plan, range(len(plan.tables)) if one_phone else ()), "Sorting")
+    logs, found = once.threaded().keep(partial(_clean, plan, range(len(plan.tables)) if one_phone else ()), "Sorting")
     # Overlapping exports of many users are rare, so the first pass took it that there are none.
     stretches = [table for each in found for table in each.stretches if not one_phone]
     if exports := repeats.overlapping(stretches, groups.map(partial(_timed, plan))):
@@ -110,7 +110,7 @@ def revise(log: PartitionedLog, plan: Plan, changes: Sequence[Callable[[Draft], 
             return _finished(draft, part, found), found
         return None, found
 
-    return _assembled(*log.partitions.keep(change, "Mending"), plan, Counter(log.head.dropped))
+    return _assembled(*log.partitions.spent().threaded().keep(change, "Mending"), plan, Counter(log.head.dropped))
 
 
 def with_facts(log: PartitionedLog, **facts: Any) -> PartitionedLog:

@@ -41,4 +41,4 @@ class Draft:
         """Whether a row's user, event or app is one of `names`: in any letter case, unless `exact`."""
         known = self.names(role)
         found = known.is_in(names) if exact else known.str.to_lowercase().is_in([name.lower() for name in names])
-        return pl.col(role).to_physical().is_in(found.arg_true().to_list())
+        return pl.lit(found).gather(pl.col(role).to_physical()).fill_null(False) if found.any() else pl.lit(False)

@@ -1,7 +1,9 @@
 """Work on data that need not fit in memory, a partition at a time. `habitcast.spark` does the same on a cluster."""
 
+import builtins
 import io
 import tempfile
+import threading
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,6 +15,7 @@ import polars as pl
 
 from habitcast.core.display.progress import track
 from habitcast.core.errors import InputError
+from habitcast.core.threads import side_by_side
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -44,7 +47,11 @@ class Partitions(Protocol[T]):
         return list(self.stream(label))
 
     def spent(self) -> "Partitions[T]":
-        """The partitions for one last use, so that each may be freed as soon as it has been worked on."""
+        """The partitions for one last use, in which each may be freed as soon as it has been worked on."""
+        return self
+
+    def threaded(self) -> "Partitions[T]":
+        """The partitions, of which the next `keep` or `regroup` may work on two at once."""
         return self
 
     def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> "tuple[Partitions[U], list[Note]]":
@@ -61,6 +68,7 @@ class Local(Partitions[T]):
     """`Partitions` on this machine, of which one at a time is worked on."""
 
     loaders: list[Callable[[], T]]
+    each: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = builtins.map
 
     @staticmethod
     def store(results: Iterable[tuple[U | None, Note]]) -> "tuple[Partitions[U], list[Note]]":
@@ -83,15 +91,19 @@ class Local(Partitions[T]):
     def stream(self, label: str) -> Iterator[T]:
         return (load() for load in track(self.loaders, label))
 
+    def threaded(self) -> Partitions[T]:
+        return Local(self.loaders, side_by_side)
+
     def keep(self, work: Callable[[T], tuple[U | None, Note]], label: str) -> "tuple[Partitions[U], list[Note]]":
-        return Local.store(work(load()) for load in track(self.loaders, label))
+        return Local.store(self.each(lambda load: work(load()), track(self.loaders, label)))
 
     def regroup(
         self, split: Callable[[int, T], Mapping[int, pl.DataFrame]], groups: int
     ) -> Partitions[list[pl.DataFrame]]:
         shelf, members = _Shelf(), defaultdict(list)
-        for place, load in enumerate(track(self.loaders, "Splitting by user")):
-            for group, table in split(place, load()).items():
+        places = track(range(len(self.loaders)), "Splitting by user")
+        for tables in self.each(lambda place: split(place, self.loaders[place]()), places):
+            for group, table in tables.items():
                 members[group].append(shelf.put(table))
         return Local([partial(lambda loaders: [load() for load in loaders], members[key]) for key in sorted(members)])
 
@@ -110,6 +122,7 @@ class _Shelf:
         # Held weakly, so that a table goes when the last way to load it does.
         self._in_memory = weakref.WeakSet[_Slot]()
         self._rows = 0.0
+        self._reading = threading.Lock()
 
     def put(self, partition: Any) -> Callable[[], Any]:
         """Store a table, or the tables of a dataclass. Returns the way to get it back."""
@@ -142,8 +155,10 @@ class _Shelf:
     def _get(self, slot: _Slot) -> pl.DataFrame:
         if isinstance(table := slot.content, pl.DataFrame):
             return table
-        self._file.seek(table[0])
-        return pl.read_ipc(self._file.read(table[1]))
+        with self._reading:
+            self._file.seek(table[0])
+            stored = self._file.read(table[1])
+        return pl.read_ipc(stored)
 
     @cached_property
     def _file(self) -> IO[bytes]:

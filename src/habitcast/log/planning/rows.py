@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from habitcast.core.threads import side_by_side
 from habitcast.log.events import KEPT
 from habitcast.log.formats.layouts import OTHER, Format
 from habitcast.log.formats.roles import Roles
@@ -20,7 +21,7 @@ from habitcast.log.values.columns import key
 #: Reasons for which a row is dropped here.
 UNREADABLE, NO_TIME, OTHER_KIND = "unreadable", "with no time", "neither a launch nor context"
 IDLE = "of a day without use, or a total"
-BATCH = 1_000_000
+BATCH = 500_000
 _SAMPLES_A_PARTITION = 500
 #: Past so many ids in their dictionary, further batches keep theirs as text, until each partition numbers its own.
 _MOST_IDS = 1_000_000
@@ -103,12 +104,15 @@ class RowReader:
         for name in columns.get("properties", ()) if format.of_properties else ():
             text = pl.col(name) if frame.collect_schema()[name] == pl.String else pl.lit(None, pl.String)
             frame = frame.with_columns(text.str.extract_all(format.of_properties or "").list.join(",").alias(name))
-        for batch in frame.collect_batches(chunk_size=BATCH):
+
+        def normalise(batch: pl.DataFrame) -> tuple[pl.DataFrame, Survey]:
             survey = Survey(table.name, columns, list(table.columns), table.separator is not None)
             survey.id_types = {name: str(batch.schema[name]) for name in columns.get("user", ())}
             rows = self._batch(batch, table, format, survey)
             self._count(rows, survey)
-            yield rows, survey
+            return rows, survey
+
+        yield from side_by_side(normalise, frame.collect_batches(chunk_size=BATCH))
 
     def _count(self, rows: pl.DataFrame, survey: Survey) -> None:
         counts, fault = clock.survey(rows, self._zone or zones.likeliest(survey.zone_clues) or "UTC")
