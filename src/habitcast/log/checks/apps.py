@@ -1,7 +1,5 @@
 """Checks of a log's launches: their name, whether they have an order, and screens that are no apps."""
 
-import re
-
 import polars as pl
 
 from habitcast.core import kinds
@@ -12,12 +10,9 @@ from habitcast.log.cleaning.draft import Draft
 from habitcast.log.formats import android
 from habitcast.log.values import cells
 from habitcast.log.values.columns import key, listing
+from habitcast.log.values.names import COVERED_MINUTES, SAME_LAUNCH_SECONDS, is_opening
 
 _USER, _TIME, _EVENT, _APP = (pl.col(name) for name in ("user", "time", "event", "app"))
-_OPENING = re.compile(
-    r"(app|application|activity)?(launch|open|start|resume|foreground|focus|movetoforeground)(e?d)?(app|application)?"
-    r"|(app|application)(click|tap|use|usage|switch)(e?d)?"
-)
 #: A person's launches are of at least so many apps, where a product's own log names a platform or two.
 _SEVERAL_APPS = 3
 _LEAST_ROWS = 15
@@ -34,7 +29,7 @@ def renamed_launches(evidence: Evidence) -> Outcome:
     found = [name for name in evidence.like.get("launches", ()) if name in evidence.head.names("event")]
     if names and rows.group_by("user").agg(_APP.n_unique())["app"].max() >= _SEVERAL_APPS:  # type: ignore[operator]
         # The best-known name first, since a log may tell of one launch both as a start and as a resume.
-        for name in sorted(names, key=lambda name: (not _OPENING.fullmatch(key(name)), "open" not in key(name)))[:20]:
+        for name in sorted(names, key=lambda name: (not is_opening(name), "open" not in key(name)))[:20]:
             launches = rows.filter(_EVENT.cast(pl.String).is_in([kinds.LAUNCH, *found]))
             if name not in found and _stands_in(rows.filter(name == _EVENT), launches, name):
                 found.append(name)
@@ -54,8 +49,8 @@ def _stands_in(rows: pl.DataFrame, launches: pl.DataFrame, name: str) -> bool:
         launches.select("user", "time", near=_TIME), on="time", by="user", strategy="nearest", check_sortedness=False
     )
     seconds = (before["time"] - before["near"]).dt.total_seconds().abs()
-    if _OPENING.fullmatch(key(name)):
-        return (seconds <= 2).sum() <= rows.height / 2
+    if is_opening(name):
+        return (seconds <= SAME_LAUNCH_SECONDS).sum() <= rows.height / 2
     # Under any other name, it must take over from launches, for the same users and apps.
     spans = launches.group_by("user").agg(first=_TIME.min(), last=_TIME.max())
     among = rows.join(spans, on="user").select(_TIME.is_between("first", "last")).to_series()
@@ -101,7 +96,7 @@ def known_screens(evidence: Evidence) -> Outcome:
         over = launch & draft.among("app", [name for name in system if android.is_overlay(name)])
         # An app that comes back from under a keyboard or a dialog was never left.
         same = [pl.when(~over).then(value).forward_fill().shift() == value for value in (_USER, _APP, launch)]
-        back = launch & over.shift() & pl.all_horizontal(same) & (_TIME.diff().dt.total_minutes() < 5)
+        back = launch & over.shift() & pl.all_horizontal(same) & (_TIME.diff().dt.total_minutes() < COVERED_MINUTES)
         draft.drop((launch & draft.among("app", system)) | back.fill_null(False), SYSTEM)
 
     return Mend(

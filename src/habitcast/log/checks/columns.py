@@ -25,8 +25,8 @@ _ABOUT_TIME = re.compile(r"day|date|time")
 _NEARLY_ALL = 0.95
 #: One person's state, such as a place, changes less often than this from row to row. Different people's rows do not.
 _INTERLEAVED = 0.1
-#: So many rows after users' first ones, and so many idle ones, make a pattern.
-_LEAST_ROWS, _LEAST_IDLE = 10, 0.02
+#: So many rows after users' first ones make a pattern, with so many idle ones, which are such a share of all.
+_LEAST_ROWS, _IDLE_ROWS, _IDLE, _IDLE_FOR_A_MODEL = 10, 3, 0.02, 0.2
 
 
 def unknown_users(evidence: Evidence) -> Outcome:
@@ -133,7 +133,9 @@ def idle_rows(evidence: Evidence) -> Outcome:
         said = f"Took the blanks in the column {column!r} of {evidence.plan.name} for 0."
         return Mend(said, rows=lambda draft: draft.drop(blank, IDLE)) if blanks else FINE
     idle = (zeros + blanks) / rows.height
-    if zeros > rows.height / 2 or (idle >= _LEAST_IDLE and _lists_every_day(rows)):
+    # A model may be asked about a few regulars alone, whose odd zero meant nothing among everyone else.
+    many = zeros + blanks >= _IDLE_ROWS and idle >= (_IDLE_FOR_A_MODEL if evidence.like else _IDLE)
+    if zeros > rows.height / 2 or (many and _lists_every_day(rows)):
         raise _idle_question(evidence, str(column), idle, "")
     if evidence.spare and (measures := _measures(evidence)) and _lists_every_day(rows):
         idle, name = min(measures)
@@ -161,7 +163,12 @@ def _measures(evidence: Evidence) -> list[tuple[float, str]]:
         share = int(idle.sum()) / len(idle)
         # A row number starts at 0, and Monday is day 0.
         calendar = re.search(r"^(is)?(week|dow|dayof|holiday)|^dayssince|^day(n|num|number|index)?$|tenure", key(name))
-        if not (len(unreadable) or calendar) and _LEAST_IDLE <= share < 1 and _varies_within_users(evidence, idle):
+        if (
+            not (len(unreadable) or calendar)
+            and _IDLE <= share < 1
+            and idle.sum() >= _IDLE_ROWS
+            and _varies_within_users(evidence, idle)
+        ):
             found.append((share, name))
     return found
 

@@ -93,10 +93,9 @@ class RowReader:
     def read(self, table: Table, format: Format, columns: Roles) -> Iterator[tuple[pl.DataFrame, Survey]]:
         """Read only `columns`, a batch at a time and in the table's own order.
 
-        The rows have the columns that `times.parse` gives, and those of the table's roles: user ids (Categorical or text),
-        with `anonymous` and `login` if the format links them;
-        Categorical `event`, `app` and kept columns; `amount`, `subtype`, `features_only`; and `id`, a hash that an
-        event's repeats share.
+        The rows have the columns that `times.parse` gives, and those of the table's roles: user ids, Categorical or
+        text, with `anonymous` and `login` if the format links them; Categorical `event`, `app` and kept columns;
+        `amount`, `subtype`, `features_only`; and `id`, a hash that an event's repeats share.
         """
         names = list(dict.fromkeys(name for names in columns.values() for name in names))
         frame = table.scan(names)
