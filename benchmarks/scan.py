@@ -2,7 +2,7 @@
 
 Usage: python benchmarks/scan.py [USERS]
 
-The log is simulated: 60 days of 30,000 users are 12.7 million rows. Both are whole processes, start-up included.
+The log is simulated: 60 days of 25,000 users are about 12.7 million rows. Both are whole processes, start-up included.
 """
 
 import multiprocessing
@@ -46,8 +46,9 @@ def main(users: int) -> None:
         for label in runs
     ]
     show("Seconds, and peak GiB", rows)
-    print(f"Ratio: {rows[1]['wall'] / rows[0]['wall']:.2f} in wall time, {rows[1]['cpu'] / rows[0]['cpu']:.2f} in CPU time")
+    wall, cpu = (rows[1][unit] / rows[0][unit] for unit in ("wall", "cpu"))
+    print(f"Ratio: {wall:.2f} in wall time, {cpu:.2f} in CPU time")
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 30_000)
+    main(int(sys.argv[1]) if sys.argv[1:] else 25_000)
