@@ -168,18 +168,17 @@ def win_back(model: Model, tasks: PartitionedTask, selection: Selection) -> pl.D
 
 def forecast_table(model: Model, task: Task, selection: Selection | None = None) -> pl.DataFrame:
     """The forecasts and reasons of all scored users, or of those whom a `selection` lists."""
-    if selection is not None:
-        admitted = pl.concat([selection.admits(standing(batch, batch.rows)) for batch in task.batches()]).to_numpy()
-        if not admitted.any():
-            return forecast_table(model, task.scoring(slice(1))).clear()
-        task = task.scoring(admitted)
+    if selection is None:
+        # A method may still hold the features of the batch that it has just scored, which makes reasons cheap.
+        batches = track(list(task.batches()), "Forecasting")
+        return pl.concat([_with_reasons(model.score(batch), model, batch) for batch in batches])
+    admitted = pl.concat([selection.admits(standing(batch, batch.rows)) for batch in task.batches()]).to_numpy()
+    if not admitted.any():
+        return forecast_table(model, task.scoring(slice(1))).clear()
+    task = task.scoring(admitted)
     table = pl.concat([model.score(batch) for batch in track(list(task.batches()), "Forecasting")])
-    if selection is not None:
-        table = ranked(table.with_row_index(), selection.rank_by, selection.top)
-        task = task.scoring(table.drop_in_place("index").to_numpy().astype(np.int64))
-    said = pl.concat([reasons(model.forecaster, batch) for batch in track(list(task.batches()), "Finding reasons")])
-    unknown = pl.when(pl.col("segment") == "unknown").then(pl.lit("no activity in the log"))
-    return table.insert_column(table.get_column_index("horizon"), unknown.otherwise(said).alias("reasons"))
+    table = ranked(table.with_row_index(), selection.rank_by, selection.top)
+    return _with_reasons(table.drop("index"), model, task.scoring(table["index"].to_numpy().astype(np.int64)))
 
 
 def with_kept(table: pl.DataFrame, tasks: PartitionedTask) -> pl.DataFrame:
@@ -191,6 +190,12 @@ def with_kept(table: pl.DataFrame, tasks: PartitionedTask) -> pl.DataFrame:
 
     kept = [part for part in tasks.partitions.map(own).collect("Joining") if part is not None]
     return _joined(table, pl.concat(kept) if kept else None)
+
+
+def _with_reasons(table: pl.DataFrame, model: Model, task: Task) -> pl.DataFrame:
+    said = pl.concat([reasons(model.forecaster, batch) for batch in task.batches()])
+    unknown = pl.when(pl.col("segment") == "unknown").then(pl.lit("no activity in the log"))
+    return table.insert_column(table.get_column_index("horizon"), unknown.otherwise(said).alias("reasons"))
 
 
 def _joined(table: pl.DataFrame, kept: pl.DataFrame | None) -> pl.DataFrame:
