@@ -144,12 +144,13 @@ class Activity:
 
     def _once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Every batch of users asks for the same, so it is kept."""
-        if key not in self._made:
-            self._made[key] = make()
-        return cast(T, self._made[key])
+        if key not in self.made:
+            self.made[key] = make()
+        return cast(T, self.made[key])
 
     @cached_property
-    def _made(self) -> dict[Hashable, Any]:
+    def made(self) -> dict[Hashable, Any]:
+        """What has been worked out from the tables, and lives as long as they do."""
         return {}
 
     @cached_property

@@ -189,5 +189,5 @@ class Task:
             raise InputError(
                 f"Too little history to train `{method}`: the log has {max(self.facts.days, 0)} complete days up to "
                 f"{self.facts.day_label(self.facts.last_day)}, and a horizon of {self.facts.horizon} needs {days}. "
-                f"Give {self.facts.shorter_horizon()}a longer log, or use --method last-week."
+                f"Give {self.facts.shorter_horizon()}a longer log, or use --method 'last-week'."
             )

@@ -1,8 +1,10 @@
 """The settings of `habit`, and how it is fitted."""
 
 import json
+import weakref
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import lightgbm as lgb
 import numpy as np
@@ -63,7 +65,7 @@ class Habit(Configurable, Method):
         if examples.is_empty():
             raise InputError(
                 f"Too little history to train `habit`: no user has {horizon} observed days after their first. "
-                "Give a longer log, a shorter --horizon, or --method last-week."
+                "Give a longer log, a shorter --horizon, or --method 'last-week'."
             )
         labels = examples["label"].to_numpy()
         coding = profile.learn_coding(
@@ -130,7 +132,7 @@ class _Fitted(Forecaster):
     recipe: Recipe
 
     def forecast(self, task: Task) -> Forecast:
-        inputs, horizon = _inputs(task, task.rows, self.recipe), task.facts.horizon
+        inputs, horizon = self._inputs(task), task.facts.horizon
         matrix = _matrix(inputs, self.names, self.coding)
         by_trees = self.levels(_mean(self.trees, matrix, horizon))
         by_networks = self.networks(matrix[:, : len(self.networks.centre)])
@@ -144,7 +146,7 @@ class _Fitted(Forecaster):
         )
 
     def explain(self, task: Task) -> Explanation:
-        inputs = _inputs(task, task.rows, self.recipe)
+        inputs = self._inputs(task)
         return in_words(self._attribution(_matrix(inputs, self.names, self.coding)), task, inputs)
 
     def contents(self) -> Contents:
@@ -156,6 +158,14 @@ class _Fitted(Forecaster):
             "inputs.json": json.dumps(inputs).encode(),
         }
         return Contents({}, files)
+
+    def _inputs(self, task: Task) -> pl.DataFrame:
+        """The latest batch's are kept, as its reasons are asked for next."""
+        batch, recipe, inputs = task.activity.made.get("inputs", (lambda: None, None, pl.DataFrame()))
+        if batch() is not task or recipe is not self.recipe:
+            inputs = _inputs(task, task.rows, self.recipe)
+            task.activity.made["inputs"] = weakref.ref(task), self.recipe, inputs
+        return cast(pl.DataFrame, inputs)
 
     @cached_property
     def _attribution(self) -> Attribution:

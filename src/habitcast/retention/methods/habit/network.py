@@ -54,7 +54,10 @@ class Networks:
 
     def __call__(self, features: Array) -> Array:
         """The networks' mean distribution [rows, counts]. In float64, the size of a batch leaves no trace in it."""
-        return np.asarray(self._forward(self._standard(features).astype(np.float64))[1].mean(axis=0))
+        blocks = np.array_split(features, len(features) // _BATCH + 1)
+        return np.concatenate(
+            [self._forward(self._standard(block).astype(np.float64))[1].mean(axis=0) for block in blocks]
+        )
 
     def dump(self) -> bytes:
         """As NumPy arrays, one after the other."""

@@ -59,7 +59,7 @@ class Wsdm(Configurable, Method):
         if task.facts.horizon != HORIZON:
             raise InputError(
                 f"`wsdm` forecasts {HORIZON} days, not {task.facts.horizon}: its features, rules and intervals are "
-                "all built on a week. Leave out --horizon, or use --method habit."
+                "all built on a week. Leave out --horizon, or use --method 'habit'."
             )
         task.require_history(HORIZON + 1, "wsdm")
         check_device(self.device)

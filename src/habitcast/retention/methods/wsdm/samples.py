@@ -42,7 +42,7 @@ class Samples:
             raise InputError(
                 f"`wsdm` learns from the past of the users it forecasts, and needs {_FEWEST_ROWS} days with a known "
                 f"outcome from {_FEWEST_USERS} of them. There are {len(position):,} from {len(users):,}. "
-                "Give a longer log or more users, or use --method habit."
+                "Give a longer log or more users, or use --method 'habit'."
             )
         keys = user_keys(task.ids.gather(users))
         group = lottery(keys, np.zeros_like(keys), seed + 1).argsort(kind="stable").argsort() % GROUPS
