@@ -1,6 +1,6 @@
 """A log's span and its last complete day."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -69,13 +69,13 @@ class Calendar:
         return lines + quiet_notices(log, self.quiet, self.last_day)
 
 
-def quiet_notices(log: EventLog, quiet: Quiet, last_day: int) -> list[str]:
+def quiet_notices(log: EventLog, quiet: Quiet, last_day: int, named: Collection[int] = ()) -> list[str]:
     """Sentences on the unusually quiet days, and on a dip that is still going on at `last_day`."""
     if not quiet:
         return []
     days = [day for day, _ in quiet]
     lines = [f"Unusually quiet on {spell_days(log, days)}: an absence then counts for less."]
-    if days[-1] == last_day:
+    if days[-1] == last_day and last_day not in named:
         lines.append(
             f"The dip is still going on at {spell_days(log, [last_day])}. Forecasts take it that users will come "
             "back, and follow the lower level if it lasts beyond a week."

@@ -111,7 +111,7 @@ def prepare_partitioned(
     facts = replace(
         draft, amounts=census.amounts, quiet=turnout.quiet(), rhythm=census.rhythm, amount_name=amount, turnout=turnout
     )
-    for line in replace(days, quiet=()).notices(log.head) + quiet_notices(log.head, facts.quiet, facts.last_day):
+    for line in replace(days, quiet=()).notices(log.head) + quiet_notices(log.head, facts.quiet, facts.last_day, named):
         notice(line)
     tasks = PartitionedTask(facts, log.head.reading, partitions, census.user_days, [], listed).with_facts(facts)
     if known is None:

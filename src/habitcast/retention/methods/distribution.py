@@ -70,10 +70,13 @@ class Levels(_Arrays):
     counts: Array
 
     @classmethod
-    def fit(cls, forecast: Array, label: Array, horizon: int, weight: Array | None = None) -> "Levels":
-        """Count outcomes. With no rows at all, the distribution is `around` the forecast."""
+    def fit(cls, forecast: Array, label: Array, horizon: int, weight: Array | None = None, power: int = 1) -> "Levels":
+        """Count outcomes. With no rows at all, the distribution is `around` the forecast.
+
+        A `power` of 2 puts more of the levels near 0, where most forecasts lie for a product that is seldom used.
+        """
         # Half a step off the round numbers, where many forecasts lie; and 0, the commonest, has a level to itself.
-        edges = np.append(1e-6, (np.arange(_LEVELS) + 0.501) * horizon / _LEVELS)
+        edges = np.append(1e-6, ((np.arange(_LEVELS) + 0.501) / _LEVELS) ** power * horizon)
         counts = np.zeros((len(edges) + 1, horizon + 1))
         scaled = 1.0 if weight is None or not len(weight) else weight / weight.mean()
         np.add.at(counts, (np.searchsorted(edges, forecast), label), scaled)

@@ -41,7 +41,9 @@ class _Weeks(Rule):
 
     def fit(self, task: Task, seed: int) -> Forecaster:
         rows, weight = draw(task, _SAMPLE, seed)
-        return _Fitted(self, Levels.fit(self.days(task, rows, task), task.labels(rows), task.facts.horizon, weight))
+        return _Fitted(
+            self, Levels.fit(self.days(task, rows, task), task.labels(rows), task.facts.horizon, weight, power=2)
+        )
 
     def load(self, contents: Contents) -> Forecaster:
         return _Fitted(self, Levels.load(contents.files[_FILE]))
