@@ -107,7 +107,7 @@ def _lately(audience: Audience) -> Iterator[Finding]:
         trend = f", {abs(change):.0%} {'more' if change > 0 else 'fewer'} than the week before"
     else:
         trend = ", level with the week before"
-    period = f"week to {day(week['day'][-1])}" if week.height == WEEK else f"log's {span(week.height)}"
+    period = f"week to {day(week['day'][-1])}" if week.height == WEEK else f"log's {counted(week.height, 'day')}"
     text = f"The {period} had {amount(mean)} {label}{trend}."
     yield Finding(amount(mean), label, text)
 
