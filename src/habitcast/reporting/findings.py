@@ -15,6 +15,7 @@ from habitcast.reporting.parts.next_app import METHOD, NextApp
 from habitcast.reporting.parts.risk import Risk
 from habitcast.reporting.wording import amount, counted, day, method, number, numbers, percent, percents, signed, span
 from habitcast.retention.data.task import Facts
+from habitcast.retention.evaluation.results import Evaluation
 from habitcast.retention.methods import METHODS
 
 if TYPE_CHECKING:
@@ -163,12 +164,14 @@ def _staying(newcomers: Newcomers, rhythm: int) -> Iterator[Finding]:
 
 
 def _sign(newcomers: Newcomers) -> Iterator[Finding]:
-    for row in newcomers.signs.filter("clear", kind="event").head(1).iter_rows(named=True):
+    # What stayers did is of more use than what they did not do.
+    signs = newcomers.signs.filter("clear", kind="event").sort(pl.col("difference") < 0, maintain_order=True)
+    for row in signs.head(1).iter_rows(named=True):
         first = "in their first week" if row["first_days"] == WEEK else "on their first day"
         yield Finding(
             signed(row["difference"], ""),
             "points on staying",
-            f"Newcomers who {wording.sign(row)} {first} were {amount(100 * abs(row['difference']))} percentage points "
+            f"Newcomers who {wording.sign(row)} {first} were {signed(abs(row['difference']), '')[1:]} percentage points "
             f"{'more' if row['difference'] > 0 else 'less'} likely to stay than others who were just as active. "
             "That is a sign, and need not be a cause.",
         )
@@ -176,20 +179,28 @@ def _sign(newcomers: Newcomers) -> Iterator[Finding]:
 
 def _backtest(risk: Risk) -> Finding:
     evaluation = risk.evaluation
-    opening = f"Over {counted(evaluation.cases.height, 'past forecast')}, habitcast"
+    ranks = evaluation.sparse and not evaluation.scores["churn_auc"].has_nulls()
+    figure, label, text, _ = _ranking(evaluation) if ranks else _error(evaluation)
     rough = " With so few forecasts, take every retention figure here as rough." if risk.rough else ""
-    ranking = evaluation.scores.drop_nulls("churn_auc").sort("churn_auc", descending=True, maintain_order=True)
-    if evaluation.sparse and ranking.height:
-        rule, best = ranking.remove(method=METHODS.default)["method", "churn_auc"].row(0)
-        own, other = percents([ranking.filter(method=METHODS.default)["churn_auc"].item(), best])
-        off = evaluation.totals.filter(method=METHODS.default)["error"].drop_nulls().to_list()
-        totals = f" Its total of active days was off by up to {percent(max(map(abs, off)))}." if off else ""
-        text = (
-            f"{opening} ranked a leaver as riskier than a stayer {own} of the time, and the best simple rule "
-            f"({method(rule, evaluation.horizon).lower()}) {other}.{totals}{rough}"
-        )
-        return Finding(own, "leavers ranked right", text)
+    return Finding(figure, label, f"Over {counted(evaluation.cases.height, 'past forecast')}, habitcast {text}{rough}")
 
+
+def _ranking(evaluation: Evaluation) -> Finding:
+    mine, rules = evaluation.scores.filter(method=METHODS.default), evaluation.scores.remove(method=METHODS.default)
+    (own, rule), (recent, rule_recent) = (
+        percents([mine[column].item(), rules.select(pl.max(column)).item()])
+        for column in ("churn_auc", "churn_auc_recent")
+    )
+    text = f"ranked a leaver as riskier than a stayer {own} of the time, and the best simple rule {rule}."
+    # Telling those who left long ago from the rest is easy.
+    if recent != wording.DASH:
+        text += f" Among recently active users alone, it was {recent} against {rule_recent}."
+    if off := evaluation.totals.filter(method=METHODS.default)["error"].drop_nulls().to_list():
+        text += f" Its total of active days was off by up to {percent(max(map(abs, off)))}."
+    return Finding(own, "leavers ranked right", text)
+
+
+def _error(evaluation: Evaluation) -> Finding:
     lead, errors = evaluation.leads.row(0, named=True), dict(evaluation.scores["method", "mae"].rows())
     if lead["low"] > 0:
         verdict = f"That is {percent(lead['error_saved'])} less error."
@@ -197,10 +208,10 @@ def _backtest(risk: Risk) -> Finding:
         verdict = f"The rule does better on this log: give retention predict --method {lead['rule']}."
     else:
         verdict = "The backtest cannot tell the two apart."
-    own, other = numbers([errors[METHODS.default], errors[lead["rule"]]], 2)
+    own, rule = numbers([errors[METHODS.default], errors[lead["rule"]]], 2)
     text = (
-        f"{opening} missed a user's number of active days by {own} on average, and the best simple rule "
-        f"({method(lead['rule'], evaluation.horizon).lower()}) by {other}. {verdict}{rough}"
+        f"missed a user's number of active days by {own} on average, and the best simple rule "
+        f"({method(lead['rule'], evaluation.horizon).lower()}) by {rule}. {verdict}"
     )
     return Finding(own, "days of error", text)
 
