@@ -48,7 +48,7 @@ def demo(out: str) -> None:
     _heading("Active days in the next 7: the top of the win-back list")
     show_table(retention.at_risk.select("user", "churn_probability", "days_at_risk", "reasons").head(_SHOWN_USERS))
     _heading(f"Active days in the next 7: {retention.evaluation.cases.height:,} past forecasts, error (mae) in days")
-    show_table(retention.evaluation.scores.select("method", "mae", "score", "churn_auc"))
+    show_table(retention.evaluation.scores.select("method", "mae", "score", "churn_auc"), decimals=3)
     _heading("The report's first finding, which the demo planted")
     click.echo(made.report.findings[0].text)
     click.echo(f"\nTry another command: habitcast retention predict {shlex.quote(str(made.log))} --top 20")

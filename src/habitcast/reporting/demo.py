@@ -42,6 +42,9 @@ def demo(out: PathLike = "habitcast-demo") -> Demo:
 
     Returns:
         The paths `log` and `page`, the `report`, and the likeliest `next_apps` of the first 20 users.
+
+    >>> demo("habitcast-demo").page.name  # doctest: +SKIP
+    'report.html'
     """
     folder = Path(out).expanduser()
     _check_folder(folder)

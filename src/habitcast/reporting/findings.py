@@ -168,10 +168,11 @@ def _sign(newcomers: Newcomers) -> Iterator[Finding]:
     signs = newcomers.signs.filter("clear", kind="event").sort(pl.col("difference") < 0, maintain_order=True)
     for row in signs.head(1).iter_rows(named=True):
         first = "in their first week" if row["first_days"] == WEEK else "on their first day"
+        points = signed(row["difference"], "")
         yield Finding(
-            signed(row["difference"], ""),
+            points,
             "points on staying",
-            f"Newcomers who {wording.sign(row)} {first} were {signed(abs(row['difference']), '')[1:]} percentage points "
+            f"Newcomers who {wording.sign(row)} {first} were {points[1:]} percentage points "
             f"{'more' if row['difference'] > 0 else 'less'} likely to stay than others who were just as active. "
             "That is a sign, and need not be a cause.",
         )
