@@ -174,11 +174,11 @@ class RowReader:
         if self._ids_known > _MOST_IDS:
             return tidy(text)
         ids = text.cast(dictionary := self._dictionary("user"))
-        self._ids_known = int(ids.to_physical().max() or 0)  # type: ignore[arg-type]
-        distinct = ids.unique().cast(pl.String)
-        return (
-            ids if tidy(distinct).equals(distinct) else cells.by_distinct(ids, lambda each: tidy(each).cast(dictionary))
-        )
+        known = cells.distinct(ids)
+        self._ids_known = known.to_physical()[-1] if len(known) else 0
+        if tidy(names := known.cast(pl.String)).equals(names):
+            return ids
+        return cells.by_distinct(ids, lambda each: tidy(each).cast(dictionary))
 
     def _dictionary(self, name: str) -> pl.Categorical:
         return pl.Categorical(pl.Categories(name, self._namespace))

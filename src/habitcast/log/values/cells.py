@@ -1,6 +1,7 @@
 """Names and numbers as tables hold them."""
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -63,16 +64,24 @@ def ids(text: pl.Expr, escaped: bool) -> pl.Expr:
     return pl.when(~text.is_in(_NO_ID)).then(text)
 
 
+def distinct(values: pl.Series) -> pl.Series:
+    """The values that a Categorical or an Enum has, in the order of their codes. It is quicker than `unique`."""
+    codes = values.to_physical()
+    used = np.zeros(cast(int, codes.max() or 0) + 1, np.bool_)
+    for chunk in codes.drop_nulls().get_chunks():
+        used[chunk.to_numpy()] = True
+    return pl.Series(values.name, np.flatnonzero(used)).cast(codes.dtype).cat.to(values.dtype)
+
+
 def by_distinct(values: pl.Series, work: Callable[[pl.Series], pl.Series]) -> pl.Series:
     """`work` on the text of a Categorical or an Enum, done once for each distinct value."""
-    distinct = values.unique().drop_nulls()
-    codes = distinct.to_physical().cast(pl.UInt32).to_numpy()
-    places = np.zeros(codes.max(initial=0) + 1, np.uint32)
-    places[codes] = np.arange(len(codes))
-    results = work(distinct.cast(pl.String))
+    known = distinct(values)
+    results, codes = work(known.cast(pl.String)).rename(values.name), known.to_physical().cast(pl.UInt32).to_numpy()
     if results.is_empty():
-        return results.clear(len(values)).rename(values.name)
-    return results.gather(places).gather(values.to_physical()).rename(values.name)
+        return results.clear(len(values))
+    places = np.zeros(codes[-1] + 1, np.uint32)
+    places[codes] = np.arange(len(codes))
+    return results.gather(places).gather(values.to_physical())
 
 
 def recode(values: pl.Series, change: Callable[[pl.Expr], pl.Expr] = lambda text: text) -> pl.Series:
