@@ -12,6 +12,7 @@ from habitcast.cli.report import demo, report
 from habitcast.cli.retention import retention
 from habitcast.cli.study import study
 from habitcast.core.errors import InputError, on_command_line
+from habitcast.core.threads import pool_memory
 
 
 class _Shell(click.Group):
@@ -22,6 +23,7 @@ class _Shell(click.Group):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         # On Windows, Click would expand a quoted glob, and the * of --activity "*", into file names.
         keywords["windows_expand_args"] = False
+        pool_memory()
         return super().main(*arguments, **keywords)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -1,4 +1,4 @@
-"""One bound for every library's thread pool."""
+"""Threads: one bound for every library's pool, and two of our own."""
 
 import os
 from collections import deque
@@ -44,3 +44,12 @@ def side_by_side(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def pool_memory() -> None:
+    """Have Polars, if it is not yet imported, reuse in one thread the memory that another has freed.
+
+    Its allocator otherwise hands large blocks straight back to the system, and every batch pays to get them again.
+    """
+    arenas = max(1, (os.cpu_count() or 1) // 4)
+    os.environ.setdefault("_RJEM_MALLOC_CONF", f"narenas:{arenas},oversize_threshold:0,dirty_decay_ms:2000")

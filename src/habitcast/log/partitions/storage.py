@@ -24,7 +24,7 @@ Note = TypeVar("Note")
 #: Up to this many rows stay in memory. More go to a temporary file.
 MEMORY_ROWS = 16_000_000
 #: A wider row than this counts as more than one.
-_ROW_BYTES = 32
+_ROW_BYTES = 36
 _PARTITION_ROWS = 2_000_000
 
 
@@ -65,7 +65,7 @@ class Partitions(Protocol[T]):
 
 @dataclass(frozen=True)
 class Local(Partitions[T]):
-    """`Partitions` on this machine, of which one at a time is worked on."""
+    """`Partitions` on this machine, of which one at a time is worked on, unless they are `threaded`."""
 
     loaders: list[Callable[[], T]]
     each: Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]] = builtins.map
@@ -133,8 +133,8 @@ class _Shelf:
             rest = replace(partition, **dict.fromkeys(tables))
             return lambda: replace(rest, **{name: load() for name, load in tables.items()})
         self._in_memory.add(slot := _Slot(partition))
-        # Polars' estimate leaves out the 16 bytes that point to each text.
-        size = partition.estimated_size() + 16 * partition.height * partition.dtypes.count(pl.String())
+        # Polars' estimate leaves out the 16 bytes that point to each text, or hold it if it is short.
+        size = partition.estimated_size() + 8 * partition.height * partition.dtypes.count(pl.String())
         self._rows += max(partition.height, size / _ROW_BYTES)
         while self._rows > MEMORY_ROWS and self._in_memory:
             waiting = self._in_memory.pop()

@@ -23,8 +23,9 @@ UNREADABLE, NO_TIME, OTHER_KIND = "unreadable", "with no time", "neither a launc
 IDLE = "of a day without use, or a total"
 BATCH = 500_000
 _SAMPLES_A_PARTITION = 500
-#: Past so many ids in their dictionary, further batches keep theirs as text, until each partition numbers its own.
-_MOST_IDS = 1_000_000
+#: A dictionary of more ids than this outgrows the processor's cache, and is then slower than their text. Further
+#: batches keep theirs as text, until each partition numbers its own.
+_MOST_IDS = 100_000
 #: The columns of user ids in normalised rows.
 IDS = pl.selectors.matches(r"^user\d$")
 #: The roles that normalised rows hold as text, besides user ids and kept columns.
