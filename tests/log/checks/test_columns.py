@@ -75,3 +75,14 @@ def test_zeros_in_a_table_of_active_days_are_fine(grid, visits):
         assert read(table).events.height == visits.height
     # A fact about the user is no measure of the day.
     assert read(grid.select("user", "date", paying=pl.col("user") == "u1")).checks["idle rows"] == "fine"
+
+
+def test_idle_rows_past_the_glimpse_or_with_a_blank_event(grid, visits, monkeypatch):
+    blank = grid.select("user", "date", event=pl.when("came").then(pl.lit("visit")))
+    with pytest.raises(InputError, match=r"--not-activity 'launch'.*--trust 'launch'"):
+        read(blank)
+    assert read(blank, not_activity=["launch"]).events["active"].sum() == visits.height
+    assert read(blank, trust=["launch"]).events["active"].all()
+    monkeypatch.setattr("habitcast.log.planning.spare._FIRST_ROWS", 5)
+    with pytest.raises(InputError, match=r"may have 0.*--amount 'came'"):
+        read(grid)

@@ -52,6 +52,7 @@ def test_placeholders_are_no_user(visits):
 def test_user_zero_is_real_unless_it_is_a_crowd(visits):
     numbered = visits.with_columns(USER.str.slice(1))
     assert "0" in read(numbered).users
+    assert "0" not in read(pl.concat([visits, numbered.filter(user="0")])).users
     assert "0" not in read(pl.concat([numbered, visits.with_columns(user=pl.lit("0"))])).users
 
 
@@ -127,3 +128,20 @@ def test_two_phones_with_one_hostname(save, host):
             read(folder)
     else:
         assert read(folder).users.to_list() == [host]
+
+
+@pytest.mark.parametrize("login", ["0", "logged_out"])
+def test_a_login_that_everyone_shares_joins_nobody(save, login):
+    assert len(read(export(save, [ga4(f"d{device}", login) for device in range(30)])).users) == 30
+
+
+def test_ids_are_the_same_in_a_dictionary_and_as_text(visits, save, monkeypatch):
+    path = save(
+        visits.with_columns(
+            pl.when(pl.int_range(pl.len()) % 9 == 0).then(" " + USER).otherwise(USER).alias("user")
+        ).write_csv()
+    )
+    monkeypatch.setattr("habitcast.log.planning.rows.BATCH", 100)
+    for most in (10, 1000):
+        monkeypatch.setattr("habitcast.log.planning.rows._MOST_IDS", most)
+        assert read(path).events.equals(read(visits).events)

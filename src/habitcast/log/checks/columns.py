@@ -4,6 +4,7 @@ import re
 
 import polars as pl
 
+from habitcast.core import kinds
 from habitcast.core.errors import InputError
 from habitcast.log.checks.evidence import FINE, Evidence, Mend, Outcome
 from habitcast.log.cleaning.activity import IDLE
@@ -137,9 +138,17 @@ def idle_rows(evidence: Evidence) -> Outcome:
     many = zeros + blanks >= _IDLE_ROWS and idle >= (_IDLE_FOR_A_MODEL if evidence.like else _IDLE)
     if zeros > rows.height / 2 or (many and _lists_every_day(rows)):
         raise _idle_question(evidence, str(column), idle, "")
-    if evidence.spare and (measures := _measures(evidence)) and _lists_every_day(rows):
+    if (measures := _measures(evidence)) and _lists_every_day(rows):
         idle, name = min(measures)
         raise _idle_question(evidence, name, idle, f"--amount {name!r} ")
+    tables = [table.counts for table in evidence.plan.tables]
+    unnamed = sum(counts["unnamed"] for counts in tables) / sum(counts["rows"] for counts in tables)
+    unanswered = evidence.untrusted([kinds.LAUNCH]) and kinds.LAUNCH not in evidence.plan.options["not_activity"]
+    if _IDLE <= unnamed < 1 and unanswered and _lists_every_day(rows):
+        raise InputError(
+            f"{evidence.plan.name} is a daily table, and {unnamed:.0%} of its rows name no event, which makes them "
+            "launches. Give --not-activity 'launch' if they are days without use, or --trust 'launch' if they count."
+        )
     return FINE
 
 
@@ -152,7 +161,9 @@ def _lists_every_day(rows: pl.DataFrame) -> bool:
 
 
 def _measures(evidence: Evidence) -> list[tuple[float, str]]:
-    """The spare columns of numbers that are often 0 or blank, each after its share of such rows."""
+    """The spare columns of numbers that are often 0 or blank, or may be past the glimpse, each after that share."""
+    # The first rows of a large table may all be first days, on which everyone came.
+    unseen = evidence.spare and evidence.glimpse["time"].n_unique() <= 2 and evidence.rows["day"].n_unique() > 7
     found = []
     for name, values in evidence.spare.items():
         try:
@@ -163,19 +174,19 @@ def _measures(evidence: Evidence) -> list[tuple[float, str]]:
         share = int(idle.sum()) / len(idle)
         # A row number starts at 0, and Monday is day 0.
         calendar = re.search(r"^(is)?(week|dow|dayof|holiday)|^dayssince|^day(n|num|number|index)?$|tenure", key(name))
-        if (
-            not (len(unreadable) or calendar)
-            and _IDLE <= share < 1
-            and idle.sum() >= _IDLE_ROWS
-            and _varies_within_users(evidence, idle)
-        ):
+        if len(unreadable) or calendar or share == 1:
+            continue
+        if share >= _IDLE and idle.sum() >= _IDLE_ROWS and _varies_within_users(evidence, idle):
             found.append((share, name))
+        elif unseen and not key(name).endswith("id"):
+            found.append((1, name))
     return found
 
 
 def _idle_question(evidence: Evidence, column: str, share: float, naming: str) -> InputError:
+    how_many = "some of its rows may" if share == 1 else f"{share:.0%} of its rows"
     return InputError(
-        f"{evidence.plan.name} is a daily table, and {share:.0%} of its rows have 0, no or nothing in the column "
+        f"{evidence.plan.name} is a daily table, and {how_many} have 0, no or nothing in the column "
         f"{column!r}. Are those rows activity? Give {naming}--zero-amounts 'inactive' if they are days without use, "
         "or --zero-amounts 'active' if they count."
     )

@@ -99,28 +99,40 @@ def logins(plan: Plan, loaded: Loaded) -> Outcome:
         return None
     if not any(table.counts["login"] for table in plan.tables):
         return FINE
-    links = _distinct(plan, loaded, _LINK)
-    seen = links.select(pl.when(~_spelled(pl.col(name), f"{_NO_ONE}|{_WORDS}")).then(pl.col(name)) for name in _LINK)
-    # Some exports have one column for both kinds of id, so a device's may be a login already.
-    known = pl.when(_DEVICE.is_in(_LOGIN.drop_nulls().implode())).then(_DEVICE)
-    seen = seen.with_columns(person=pl.coalesce(_LOGIN, known, _only(_LOGIN, _DEVICE)))
-    seen = seen.with_columns(person=pl.coalesce("person", _only(pl.col("person"), _USER)))
-    person = pl.col("person")
-    # Someone with a single id keeps it, unless it is a shared device's.
-    seen = seen.with_columns(own=_only(person, _USER).is_not_null(), single=_only(_USER, person))
-    named = seen.select(name=pl.coalesce(pl.when(pl.col("own").any().over(person)).then("single"), person))
-    changed = links.hstack(named).filter(pl.col("name").is_not_null(), pl.col("name").ne_missing(_USER))
-    if changed.is_empty():
+    # Most visitors never log in, so only the devices of those who do are gathered.
+    links = _distinct(plan, loaded, _LINK, _LOGIN.is_not_null())
+    related = pl.concat([links["anonymous"], links["login"]]).drop_nulls().unique().implode()
+    links = pl.concat([links, _distinct(plan, loaded, _LINK, _LOGIN.is_null() & _DEVICE.is_in(related))])
+    named = links.hstack(_people(links)).filter(pl.col("name").is_not_null(), pl.col("name").ne_missing(_USER))
+    if named.is_empty():
         return FINE
+    whole = named.filter("own").select("user", "name").unique(maintain_order=True)
+    by_row = named.filter(~pl.col("own")).select(*_LINK, by_row="name")
 
     def join(rows: pl.DataFrame) -> pl.DataFrame:
-        rows = rows.join(changed, on=_LINK, how="left", nulls_equal=True, maintain_order="left")
-        return rows.with_columns(user=pl.coalesce("name", "user")).drop("name")
+        rows = rows.join(whole, on="user", how="left", maintain_order="left")
+        rows = rows.join(by_row, on=_LINK, how="left", nulls_equal=True, maintain_order="left")
+        return rows.with_columns(user=pl.coalesce("by_row", "name", "user")).drop("by_row", "name")
 
-    devices, people = changed.select(pl.coalesce(_DEVICE, _USER).n_unique(), pl.col("name").n_unique()).row(0)
-    return _renamed(
-        plan, f"Joined {devices:,} anonymous ids in {plan.name} to the {people:,} logins that they became.", join
-    )
+    devices, people = named.select(pl.coalesce(_DEVICE, _USER).n_unique(), pl.col("name").n_unique()).row(0)
+    said = f"Joined {devices:,} anonymous ids in {plan.name} to the {people:,} logins that they became."
+    return _renamed(plan, said, join)
+
+
+def _people(links: pl.DataFrame) -> pl.DataFrame:
+    """For each row of `_LINK`, the `name` of its person if it has one, and whether its `user` is all their `own`."""
+    seen = pl.DataFrame([ids.set(is_suspect(ids).fill_null(False), None) for ids in links])
+    # A login that a crowd of devices share is some program's word for none.
+    devices = _DEVICE.drop_nulls().n_unique()
+    crowd = devices.over("login") > (devices / 5).clip(_CROWD, _CROWD**2)
+    seen = seen.with_columns(pl.when(~crowd).then(_LOGIN))
+    # Some exports have one column for both kinds of id, so a device's may be a login already.
+    known, person = pl.when(_DEVICE.is_in(_LOGIN.drop_nulls().implode())).then(_DEVICE), pl.col("person")
+    seen = seen.with_columns(person=pl.coalesce(_LOGIN, known, _only(_LOGIN, _DEVICE)))
+    seen = seen.with_columns(owner=_only(person, _USER)).with_columns(person=pl.coalesce(person, "owner"))
+    seen = seen.with_columns(own=pl.col("owner").is_not_null(), single=_only(_USER, person))
+    # Someone with a single id keeps it, unless it is a shared device's.
+    return seen.select("own", name=pl.coalesce(pl.when(pl.col("own").any().over(person)).then("single"), person))
 
 
 def is_suspect(ids: pl.Series) -> pl.Series:
@@ -144,9 +156,12 @@ def placeholders(evidence: Evidence) -> Outcome:
     made_up = evidence.plan.format.linked or others.str.contains(r"[\d@]").sum() >= max(_SEVERAL, 0.9 * len(others))
     certain = f"{_NO_ONE}|{_WORDS}" if made_up else _NO_ONE
     found = [name for name in suspects if name in crowd or re.fullmatch(certain, name, re.IGNORECASE)]
-    if "-1" in suspects and made_up and not others.str.starts_with("-").any():
-        found = sorted({*found, "-1"})
-    if not found:
+    # Real ids that start at 0 leave no wide gap after it.
+    numbers = others.cast(pl.Float64, strict=False).drop_nulls().sort()
+    apart = numbers.is_empty() or numbers[0] * (len(numbers) - 1) > _CROWD * (numbers[-1] - numbers[0])
+    if made_up and not (numbers < 0).any():
+        found += [name for name in suspects if re.fullmatch(_NUMBERS, name) and (apart or name.startswith("-"))]
+    if not (found := sorted(set(found))):
         return FINE
     return Mend(
         f"Took {listing(found, 8)} in {evidence.plan.name} for no user. If one is a real id, name it with --trust.",
@@ -154,20 +169,18 @@ def placeholders(evidence: Evidence) -> Outcome:
     )
 
 
-def _spelled(text: pl.Expr, pattern: str) -> pl.Expr:
-    return text.str.contains(f"(?i)^({pattern})$")
-
-
 def _only(value: pl.Expr, key: pl.Expr) -> pl.Expr:
     """The one value that the rows with a key have; null if they have none or several."""
     return pl.when(key.is_not_null() & (value.min() == value.max()).over(key)).then(value.min().over(key))
 
 
-def _distinct(plan: Plan, loaded: Loaded, columns: list[str]) -> pl.DataFrame:
-    """The log's distinct rows in some columns of `identified`."""
+def _distinct(plan: Plan, loaded: Loaded, columns: list[str], *where: pl.Expr) -> pl.DataFrame:
+    """The log's distinct rows in some columns of `identified`, with ids as text."""
 
     def split(place: int, rows: pl.DataFrame) -> dict[int, pl.DataFrame]:
-        return {0: as_text(identified(plan, place, rows).select(columns).unique(maintain_order=True))}
+        return {
+            0: as_text(identified(plan, place, rows).select(columns).unique(maintain_order=True)).filter(*where, True)
+        }
 
     groups = loaded.batches.regroup(split, 1).map(lambda tables: pl.concat(tables).unique(maintain_order=True))
     return groups.collect("Comparing ids")[0]

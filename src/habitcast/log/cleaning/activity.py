@@ -68,9 +68,11 @@ def set_activity(draft: Draft) -> None:
     features = pl.col("features_only").fill_null(False) if "features_only" in draft.rows.columns else pl.lit(False)
     draft.set(active=counted & ~draft.among("event", draft.plan.options["not_activity"]) & ~features)
     if removals := [name for name in names if is_removal(name) or name in draft.plan.format.removals]:
-        removed = pl.when(draft.among("event", removals) & ~pl.col("active")).then(pl.lit(kinds.UNINSTALL))
-        events = draft.rows.select(removed.otherwise(_EVENT.cast(pl.String)).alias("event")).to_series()
-        draft.set(event=cells.recode(events.cast(pl.Categorical(pl.Categories.random()))))
+        removed = draft.rows["event"].filter(
+            draft.rows.select(draft.among("event", removals) & ~pl.col("active")).to_series()
+        )
+        renamed = dict.fromkeys(removed.unique(), kinds.UNINSTALL)
+        draft.set(event=cells.recode(draft.rows["event"], lambda text: text.replace(renamed)))
     draft.drop(~(pl.col("active") | features | draft.among("event", _BUILT_IN)), PASSIVE)
     if draft.plan.options.get("zero_amounts") == "inactive":
         draft.drop(pl.col("active") & (pl.col("amount") == 0), IDLE)

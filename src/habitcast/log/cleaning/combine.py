@@ -171,13 +171,8 @@ def _clean(plan: Plan, exports: Collection[int], group: Group) -> tuple[EventLog
         activity.set_events(draft)
         found.all_events = draft.names("event").to_list()
         activity.set_activity(draft)
-        kept = draft.rows.select(pl.selectors.starts_with(KEPT))
-        draft.set(
-            **{
-                each.name: cells.recode(each, partial(cells.tidy, escaped=plan.escaped)).cast(pl.String)
-                for each in kept
-            }
-        )
+        for values in draft.rows.select(pl.selectors.starts_with(KEPT)):
+            draft.set(**{values.name: cells.recode(values, lambda text: cells.tidy(text, plan.escaped))})
         empty = EventLog(pl.DataFrame(), plan.clock, plan.options["timezone"], name=plan.name)
         return _finished(draft, empty, found), found
     return None, found
@@ -203,9 +198,8 @@ def _draft(plan: Plan, group: Group) -> Draft:
     if plan.backward:
         tables = rows.partition_by("table")
         rows = pl.concat(table.reverse() if table["table"][0] in plan.backward else table for table in tables)
-    user = (
-        rows["user"].cast(pl.Categorical(pl.Categories.random())) if rows.schema["user"] == pl.String else rows["user"]
-    )
+    if (user := rows["user"]).dtype == pl.String:
+        user = user.cast(pl.Categorical(pl.Categories.random()))
     return Draft(plan, rows.with_columns(cells.recode(user)))
 
 
@@ -230,7 +224,7 @@ def _events(draft: Draft) -> pl.DataFrame:
             draft.set(**{role: cells.recode(draft.rows[role])})
         cells.check_names(draft.names(role), f"The {role} column of {draft.plan.name}")
     extra = ["subtype"] if "subtype" in draft.rows.columns else []
-    kept = pl.selectors.starts_with(KEPT)
+    kept = pl.selectors.starts_with(KEPT).cast(pl.String)
     return draft.rows.select("user", "time", "event", "app", "amount", "active", *extra, kept).rechunk()
 
 

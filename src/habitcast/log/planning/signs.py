@@ -19,13 +19,15 @@ _STRETCHES, _STRETCH = 5, 10_000
 
 
 def count_signs(rows: pl.DataFrame, ids: list[str]) -> Counter[str]:
-    """How evenly spaced ids of each column in `ids` are spelled, and how times move from one row to the next."""
+    """How some ids of each column in `ids` are spelled, the rows with a login or no event, and how times move."""
     counts = Counter[str]()
     for name in ids:
         some = rows[name].gather_every(rows.height // _SOME_IDS + 1).cast(pl.String)
         counts.update({f"{name} {kind}": int(some.str.contains(pattern).sum()) for kind, pattern in SPELLINGS.items()})
     if "login" in rows.columns:
         counts["login"] = rows["login"].count()
+    if "event" in rows.columns:
+        counts["unnamed"] = rows["event"].null_count()
     if rows.height > _STRETCHES * _STRETCH:
         rows = pl.concat(rows.slice(rows.height // _STRETCHES * place, _STRETCH) for place in range(_STRETCHES))
     step = pl.col("time").to_physical().diff()
