@@ -137,9 +137,9 @@ class Model(Summarised):
     def prepare(self, log: PartitionedLog, as_of: AsOf, profile: Profile, quiet_days: QuietDays) -> PartitionedTask:
         """The task of a log that was read `like` this model's, checked as the model needs it."""
         named = [*self.quiet_days, *as_list(quiet_days)]
-        return self.admit(prepare_partitioned(log, as_of, profile, self.facts.horizon, named, self.profile))
+        return self._admit(prepare_partitioned(log, as_of, profile, self.facts.horizon, named, self.profile))
 
-    def admit(self, tasks: PartitionedTask) -> PartitionedTask:
+    def _admit(self, tasks: PartitionedTask) -> PartitionedTask:
         """Refuse a task that lacks what the model learned from, and give its profile the types seen in training."""
         facts = tasks.facts
         if facts.days < self.history / 2:

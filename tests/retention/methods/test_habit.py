@@ -120,5 +120,14 @@ def test_a_small_log_does_no_worse_than_the_rules():
     assert habit >= max(rules)
 
 
+def test_features_are_worked_out_once_for_a_forecast_and_its_reasons(table, monkeypatch):
+    model, calls = retention.train(table, settings=QUICK["habit"]), []
+    monkeypatch.setattr(
+        "habitcast.retention.methods.habit.method.describe", lambda *given: calls.append(1) or describe(*given)
+    )
+    model.predict(table)
+    assert len(calls) == 1
+
+
 def test_one_user_is_enough(days_of):
     assert retention.predict(days_of(me=range(1, 31))).select("forecast", "segment").row(0) == (7, "active")

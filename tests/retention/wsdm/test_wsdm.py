@@ -37,12 +37,12 @@ def test_the_cnns_learn_their_own_labels_and_override_the_published_shares(table
 def test_fitting_is_silent_repeatable_and_leaves_nothing_behind(table, tmp_path, monkeypatch, capfd):
     monkeypatch.chdir(tmp_path)
     state = torch.get_rng_state()
-    files = fit(table, {}).files()
+    files = fit(table, {}).contents().files
     assert torch.equal(torch.get_rng_state(), state)
     assert capfd.readouterr() == ("", "")
     assert not list(tmp_path.iterdir())
     assert {"lightgbm.txt", "catboost.cbm", "xgboost.ubj", "ydf.bin", "cnn.npz"} < set(files)
-    again = fit(table, {}).files()
+    again = fit(table, {}).contents().files
     assert [name for name in files if files[name] != again[name]] == []
 
 
@@ -54,7 +54,7 @@ def test_the_cnns_can_be_left_out(table, tmp_path):
 
 def test_screening_keeps_the_best_of_a_wider_pool(table):
     fitted = fit(table, {"screen": 5})
-    ranking = json.loads(fitted.files()["wsdm.json"])["ranking"]
+    ranking = json.loads(fitted.contents().files["wsdm.json"])["ranking"]
     assert len(ranking) > 50
     assert fitted.features.names == sorted(ranking, key=ranking.get, reverse=True)[:5]
     assert min(ranking, key=ranking.get) == "week", "the simulated users have no weekly rhythm"

@@ -77,7 +77,7 @@ def prepare_partitioned(
     horizon = whole_number(horizon, "--horizon", high=LONGEST_HORIZON)
     named = _named_days(quiet_days, log.head)
     asked = None if as_of is None else read_days(as_of, log.against(as_of))
-    reduced, counts = log.partitions.keep(_reduce, "Counting days")
+    reduced, counts = log.partitions.threaded().keep(_reduce, "Counting days")
     daily = add_counts(counts)
     if isinstance(asked, pl.DataFrame):
         table = _listed(log.against(as_of).users, asked)

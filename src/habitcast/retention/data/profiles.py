@@ -163,8 +163,10 @@ def _apart(levels: Array, deed: Array) -> bool:
     A flag that was worked out from the log cuts through users who are nearly alike. Groups that lie apart are real.
     """
     lowest = levels == (np.bincount(levels, deed) / np.bincount(levels)).argmin()
-    if deed[lowest].max() >= deed[~lowest].min():
+    # A stray user or two on the wrong side does not close the gap.
+    low, high = np.quantile(deed[lowest], 0.98, method="lower"), np.quantile(deed[~lowest], 0.02, method="higher")
+    values = np.unique(deed)
+    if low >= high or ((values > low) & (values < high)).sum() > 2:
         return False
-    below, above = np.unique(deed[lowest])[-6:], np.unique(deed[~lowest])[:6]
-    steps = np.concatenate([np.diff(below), np.diff(above)])
-    return bool(above[0] - below[-1] > 2 * steps.max(initial=0))
+    steps = np.concatenate([np.diff(values[values <= low][-6:]), np.diff(values[values >= high][:6])])
+    return bool(np.diff(values[(values >= low) & (values <= high)]).max() > 2 * steps.max(initial=0))

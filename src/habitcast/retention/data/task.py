@@ -180,7 +180,9 @@ class Task:
         return replace(self, scored=self.scored[index])
 
     def batches(self, size: int = 50_000) -> Iterator["Task"]:
-        """The scored users, a bounded number at a time."""
+        """The scored users, a bounded number at a time. A task that is small enough is its own batch."""
+        if 0 < len(self.scored) <= size:
+            return iter([self])
         return (self.scoring(slice(start, start + size)) for start in range(0, len(self.scored), size))
 
     def require_history(self, days: int, method: str) -> None:
