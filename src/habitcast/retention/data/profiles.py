@@ -166,7 +166,7 @@ def _apart(levels: Array, deed: Array) -> bool:
     # A stray user or two on the wrong side does not close the gap.
     low, high = np.quantile(deed[lowest], 0.98, method="lower"), np.quantile(deed[~lowest], 0.02, method="higher")
     values = np.unique(deed)
-    if low >= high or ((values > low) & (values < high)).sum() > 2:
-        return False
-    steps = np.concatenate([np.diff(values[values <= low][-6:]), np.diff(values[values >= high][:6])])
-    return bool(np.diff(values[(values >= low) & (values <= high)]).max() > 2 * steps.max(initial=0))
+    first, last = np.searchsorted(values, [low, high])
+    steps = np.diff(values)
+    around = np.sort(np.append(steps[max(first - 5, 0) : last + 5], 0))
+    return bool(low < high and steps[first:last].max() > 2 * around[-2])
