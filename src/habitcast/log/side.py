@@ -117,7 +117,7 @@ def _with_user(table: Table, own: Sequence[str], only_user: str | None = None) -
         raise InputError(f"Found no user column in {table.name}; its columns are {listing(frame.columns)}. {remedy}")
     if found is None:
         return frame.select(pl.lit(only_user).alias("user"), pl.all())
-    ids = cells.as_text(frame[found], table.name).to_frame("user").select(cells.ids(pl.col("user"), escaped=False))
+    ids = cells.tidy_ids(cells.as_text(frame[found], table.name), escaped=False).to_frame("user")
     cells.check_names(ids["user"], f"The column {found!r} of {table.name}")
     return ids.hstack([values for values in frame if values.name not in (found, "user")])
 

@@ -107,12 +107,13 @@ def logins(plan: Plan, loaded: Loaded) -> Outcome:
     if named.is_empty():
         return FINE
     whole = named.filter("own").select("user", "name").unique(maintain_order=True)
-    by_row = named.filter(~pl.col("own")).select(*_LINK, by_row="name")
+    by_row = named.filter(~pl.col("own"))
 
     def join(rows: pl.DataFrame) -> pl.DataFrame:
-        rows = rows.join(whole, on="user", how="left", maintain_order="left")
-        rows = rows.join(by_row, on=_LINK, how="left", nulls_equal=True, maintain_order="left")
-        return rows.with_columns(user=pl.coalesce("by_row", "name", "user")).drop("by_row", "name")
+        names = rows.select("user").join(whole, on="user", how="left", maintain_order="left")["name"]
+        rest = rows.select(_LINK).with_row_index().filter(_USER.is_null() | _USER.is_in(by_row["user"].implode()))
+        rest = rest.join(by_row, on=_LINK, nulls_equal=True)
+        return rows.with_columns(user=names.scatter(rest["index"], rest["name"]).fill_null(rows["user"]))
 
     devices, people = named.select(pl.coalesce(_DEVICE, _USER).n_unique(), pl.col("name").n_unique()).row(0)
     said = f"Joined {devices:,} anonymous ids in {plan.name} to the {people:,} logins that they became."
@@ -179,7 +180,7 @@ def _distinct(plan: Plan, loaded: Loaded, columns: list[str], *where: pl.Expr) -
 
     def split(place: int, rows: pl.DataFrame) -> dict[int, pl.DataFrame]:
         return {
-            0: as_text(identified(plan, place, rows).select(columns).unique(maintain_order=True)).filter(*where, True)
+            0: as_text(identified(plan, place, rows).select(columns)).filter(*where, True).unique(maintain_order=True)
         }
 
     groups = loaded.batches.regroup(split, 1).map(lambda tables: pl.concat(tables).unique(maintain_order=True))

@@ -163,7 +163,7 @@ def _clean(plan: Plan, exports: Collection[int], group: Group) -> tuple[EventLog
         _set_clock(draft)
         draft.rows = by_user_and_time(draft.rows)
         if "id" in draft.rows.columns:
-            draft.drop(repeats.redelivered(plan.format.repeat_key), "delivered twice")
+            draft.drop(repeats.redelivered(draft.rows, plan.format.repeat_key), "delivered twice")
         elif len(plan.tables) > 1 and (copies := repeats.copies(draft.rows)).height:
             found.stretches = [repeats.stretches(copies)]
             places = copies.filter(pl.col("table").is_in(list(exports)))["index"]
@@ -220,7 +220,7 @@ def _timed(plan: Plan, group: Group) -> pl.DataFrame:
 def _events(draft: Draft) -> pl.DataFrame:
     """The log's events, whose Enums hold only the names still in use."""
     for role in ("user", "event", "app"):
-        if draft.dropped:
+        if draft.dropped and len(cells.distinct(draft.rows[role])) < len(draft.names(role)):
             draft.set(**{role: cells.recode(draft.rows[role])})
         cells.check_names(draft.names(role), f"The {role} column of {draft.plan.name}")
     extra = ["subtype"] if "subtype" in draft.rows.columns else []

@@ -7,15 +7,20 @@ import polars as pl
 from habitcast.log.partitions.storage import Partitions
 
 _USER, _TIME, _TABLE = pl.col("user"), pl.col("time"), pl.col("table")
+_SAME_MOMENT = (_USER.shift() == _USER) & (_TIME.shift() == _TIME)
+_TIED = _SAME_MOMENT | _SAME_MOMENT.shift(-1)
 #: The share of a file's rows, over the stretch where it repeats earlier files, that makes it an overlapping export.
 _OVERLAP = 0.9
 #: Daily exports can overlap by a single date, which is no chance if this many users share it.
 _MANY = 20
 
 
-def redelivered(key: Sequence[str]) -> pl.Expr:
-    """Later rows with the same user, event id and `key` columns as an earlier one."""
-    return pl.col("id").is_not_null() & ~pl.struct(pl.col("user", "id", *key).to_physical()).is_first_distinct()
+def redelivered(rows: pl.DataFrame, key: Sequence[str]) -> pl.Series:
+    """Which rows have the same user, event id and `key` columns as an earlier one."""
+    suspect = pl.col("id").is_not_null() & (_TIED if "time" in key else True)
+    suspects = rows.select("user", "id", *key).with_row_index().filter(suspect)
+    later = suspects.filter(~pl.struct(pl.col("user", "id", *key).to_physical()).is_first_distinct())
+    return pl.repeat(False, rows.height, eager=True).scatter(later["index"], True)
 
 
 def copies(rows: pl.DataFrame) -> pl.DataFrame:
@@ -23,9 +28,8 @@ def copies(rows: pl.DataFrame) -> pl.DataFrame:
 
     Equal rows within a file are separate events, and are matched one to one.
     """
-    same_moment = (_USER.shift() == _USER) & (_TIME.shift() == _TIME)
-    suspect = same_moment | same_moment.shift(-1)
-    if not rows.select((same_moment & (_TABLE.shift() != _TABLE)).any()).item():
+    suspect = _TIED
+    if not rows.select((_SAME_MOMENT & (_TABLE.shift() != _TABLE)).any()).item():
         rows = rows.clear()
     elif "event" in rows.columns:
         suspect &= (_TABLE.min() != _TABLE.max()).over("event")

@@ -4,6 +4,7 @@ import uuid
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 
@@ -140,9 +141,7 @@ class RowReader:
             wanted &= batch[MALFORMED].str.strip_chars().fill_null("") == ""
         other = text["event"].eq_missing(OTHER) if "event" in format.derive else wanted & False
         wanted &= ~other
-        rows = rows.with_columns(
-            *(self._compact(values, survey) for values in text), *_event_id(batch, format, survey.columns)
-        )
+        rows = rows.with_columns(*self._compacted(text, survey), *_event_id(batch, format, survey.columns))
         survey.read += int(wanted.sum())
         if not wanted.all():
             _tally(batch.filter(~wanted), spelled.filter(~wanted), other.filter(~wanted), survey)
@@ -158,9 +157,19 @@ class RowReader:
                 survey.dropped[IDLE] += batch.height - rows.height
         return rows
 
-    def _compact(self, text: pl.Series, survey: Survey) -> pl.Series:
-        if text.name.startswith("user") or text.name in _LINKS:
-            return self._ids(text, survey.escaped)
+    def _compacted(self, text: pl.DataFrame, survey: Survey) -> Iterator[pl.Series]:
+        # An export's ids often play two roles, as a choice of user and in a link.
+        done: list[tuple[pl.Series, pl.Series]] = []
+        for values in text:
+            if not (values.name.startswith("user") or values.name in _LINKS):
+                yield self._compact(values)
+                continue
+            same = (ids for other, ids in done if other.head(100).equals(values.head(100)) and other.equals(values))
+            if (ids := next(same, None)) is None:
+                done.append((values, ids := self._ids(values, survey.escaped)))
+            yield ids.alias(values.name)
+
+    def _compact(self, text: pl.Series) -> pl.Series:
         if text.name == "subtype":
             return text.str.strip_chars().cast(pl.Float64, strict=False).cast(pl.Int8, strict=False)
         if text.name == "features_only":
@@ -168,16 +177,13 @@ class RowReader:
         return text.cast(self._dictionary(text.name))
 
     def _ids(self, text: pl.Series, escaped: bool) -> pl.Series:
-        def tidy(ids: pl.Series) -> pl.Series:
-            quoted = escaped and ids.str.starts_with("'").any()
-            return ids.to_frame().select(cells.ids(pl.first(), quoted).alias(text.name)).to_series()
-
+        tidy = partial(cells.tidy_ids, escaped=escaped)
         if self._ids_known > _MOST_IDS:
             return tidy(text)
         ids = text.cast(dictionary := self._dictionary("user"))
         known = cells.distinct(ids)
         self._ids_known = known.to_physical()[-1] if len(known) else 0
-        if tidy(names := known.cast(pl.String)).equals(names):
+        if tidy(names := known.cast(pl.String)) is names:
             return ids
         return cells.by_distinct(ids, lambda each: tidy(each).cast(dictionary))
 

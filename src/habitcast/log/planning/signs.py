@@ -8,14 +8,14 @@ from habitcast.log.values.times import DAY_FIRST, MONTH_FIRST
 
 #: The ways of writing a number as an id.
 SPELLINGS = {
-    "whole": r"^(0|-?[1-9]\d*)$",
-    "padded": r"^0\d+$",
-    "point zero": r"^-?\d+\.0$",
-    "fraction": r"^\d+\.\d*[1-9]",
+    "whole": r"^(0|-?[1-9][0-9]*)$",
+    "padded": r"^0[0-9]+$",
+    "point zero": r"^-?[0-9]+\.0$",
+    "fraction": r"^[0-9]+\.[0-9]*[1-9]",
 }
-_SOME_IDS = 2_000
+_SOME_IDS = 1_000
 #: The direction of a large batch is judged by so many stretches of so many rows.
-_STRETCHES, _STRETCH = 5, 10_000
+_STRETCHES, _STRETCH = 5, 2_000
 
 
 def count_signs(rows: pl.DataFrame, ids: list[str]) -> Counter[str]:
@@ -23,7 +23,8 @@ def count_signs(rows: pl.DataFrame, ids: list[str]) -> Counter[str]:
     counts = Counter[str]()
     for name in ids:
         some = rows[name].gather_every(rows.height // _SOME_IDS + 1).cast(pl.String)
-        counts.update({f"{name} {kind}": int(some.str.contains(pattern).sum()) for kind, pattern in SPELLINGS.items()})
+        if len(numbers := some.filter(some.str.contains(r"^-?[0-9]+(\.[0-9]+)?$"))):
+            counts.update({f"{name} {kind}": int(numbers.str.contains(way).sum()) for kind, way in SPELLINGS.items()})
     if "login" in rows.columns:
         counts["login"] = rows["login"].count()
     if "event" in rows.columns:

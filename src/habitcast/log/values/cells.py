@@ -58,10 +58,15 @@ def tidy(text: pl.Expr, escaped: bool) -> pl.Expr:
     return pl.when(text != "").then(text)
 
 
-def ids(text: pl.Expr, escaped: bool) -> pl.Expr:
-    """`tidy`, and null for the marks that stand for a missing id."""
-    text = tidy(text, escaped)
-    return pl.when(~text.is_in(_NO_ID)).then(text)
+def tidy_ids(text: pl.Series, escaped: bool) -> pl.Series:
+    """`tidy`, and null for the marks that stand for a missing id. Ids that need neither come back as they are."""
+    escaped = escaped and text.str.starts_with("'").any()
+    if not (
+        escaped or (text.str.strip_chars().str.len_bytes() < text.str.len_bytes()).any() or text.is_in(_NO_ID).any()
+    ):
+        return text
+    tidied = tidy(pl.col("id"), escaped)
+    return text.to_frame("id").select(pl.when(~tidied.is_in(_NO_ID)).then(tidied)).to_series().alias(text.name)
 
 
 def distinct(values: pl.Series) -> pl.Series:
