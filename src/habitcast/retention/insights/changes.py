@@ -92,7 +92,7 @@ class Changes(NamedTuple):
             passing = tests.filter(_NOTABLE, pl.col("p_value") * count <= _FALSE_DISCOVERIES * (len(found) + 1))
             if passing.is_empty():
                 break
-            best = passing.sort(_CHANGE > 0, maintain_order=True).head(1)
+            best = _mover(passing.sort(_CHANGE > 0, maintain_order=True).head(1), tests)
             trial = tried[best["trial"].item()]
             users = trial.now.rows.user[trial.group == best["group"].item()]
             found.append(best.with_columns(stands_out=True))
@@ -101,6 +101,13 @@ class Changes(NamedTuple):
             tests = _tests(tried, aside)
         table = pl.concat([*found, tests]).unique(["column", "value"], keep="first", maintain_order=True)
         return cls(table.select(_SCHEMA.names()).cast(_SCHEMA), members)
+
+
+def _mover(best: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
+    """`best`, unless it only rose against a group that holds most users and has itself fallen."""
+    most = pl.col("users") > pl.sum("users") / 2
+    fallen = tests.filter(trial=best["trial"].item()).filter(most, _NOTABLE, pl.col("high") < 0)
+    return fallen if best["change"].item() > 0 and fallen.height else best
 
 
 def _tests(tried: list[Trial], aside: Array) -> pl.DataFrame:

@@ -51,9 +51,10 @@ def early_signs(log: Source, *, as_of: AsOf = None, **options: Unpack[ReadOption
         `first_days` and `following_days` give the two spans. The table is empty if newcomers are too few.
 
     >>> first = [(user, 1 + user % 29, "invite" if user % 2 else "browse") for user in range(400)]
-    >>> later = [(user, 8 + day, "browse") for user, day, _ in first if user % 2 or user % 10 == 0]
+    >>> later = [(user, 8 + day, event) for user, day, event in first if user % 2 or user % 10 == 0]
     >>> log = pl.DataFrame(first + later, ["user", "time", "event"], orient="row")
-    >>> early_signs(log).select("name", "at_least", pl.col("difference").round(1), "clear").row(0)
+    >>> signs = early_signs(log, trust=["invite", "browse"])
+    >>> signs.select("name", "at_least", pl.col("difference").round(1), "clear").row(0)
     ('invite', 1, 0.8, True)
     """
     return sign_table(prepare(read_partitioned(log, **options), as_of=as_of))
