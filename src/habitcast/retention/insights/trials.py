@@ -21,8 +21,6 @@ _EARLIER_SPANS = 6
 _FEWEST_VISITS, _FEWEST_USERS = 12, 20
 #: However many their users, groups differ for good by about the first share, and from span to span by the second.
 _LASTING, _PASSING = 0.08, 0.04
-#: The median of a squared standard normal is 0.45. That of a few may well be this.
-_CHANCE_MEDIAN = 0.6
 
 
 class _Sums(NamedTuple):
@@ -127,7 +125,8 @@ def _usual(earlier: list[_Sums], size: int) -> tuple[Array, Array]:
     large = np.array([sums.enough(_FEWEST_VISITS) for sums in earlier])
     pairs, passing = large[1:] & large[:-1], _PASSING**2
     steps, chance = np.square(np.diff(gap, axis=0))[pairs], (noise[1:] + noise[:-1])[pairs]
-    while len(steps) >= _EARLIER_SPANS and np.median(steps / (chance + 2 * passing)) > _CHANCE_MEDIAN:
+    # The median of n squared standard normals is about 0.45, and one time in ten above 0.45 + 1.4 / sqrt(n).
+    while len(steps) and np.median(steps / (chance + 2 * passing)) > 0.45 + 1.4 / math.sqrt(len(steps)):
         passing *= 1.2
 
     weight = 1 / (noise + passing)
