@@ -2,6 +2,8 @@
 
 import datetime as dt
 import os
+import socket
+import subprocess
 import sys
 from pathlib import Path
 
@@ -19,6 +21,15 @@ from habitcast.spark import cluster
 
 pytestmark = pytest.mark.external
 METHOD = Habit(sample=2000, **QUICK["habit"])
+ENVIRONMENT = {
+    "SPARK_LOCAL_IP": "127.0.0.1",
+    "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
+    "PYSPARK_PYTHON": sys.executable,
+    "PYTHONPATH": os.pathsep.join([str(Path(habitcast.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]),
+    "POLARS_MAX_THREADS": "1",
+    "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+}
+QUIET = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
 
 
 @pytest.fixture(scope="module")
@@ -30,23 +41,12 @@ def session(tmp_path_factory):
     (scratch / "RELEASE").touch()
     for part in ("bin", "jars", "python"):
         (scratch / part).symlink_to(Path(pyspark.__file__).with_name(part))
-    environment = {
-        "SPARK_HOME": str(scratch),
-        "SPARK_LOCAL_IP": "127.0.0.1",
-        "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
-        "PYSPARK_PYTHON": sys.executable,
-        "PYTHONPATH": os.pathsep.join([str(Path(habitcast.__file__).parents[1]), os.environ.get("PYTHONPATH", "")]),
-        "POLARS_MAX_THREADS": "1",
-        "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
-    }
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in environment.items():
+        for name, value in (ENVIRONMENT | {"SPARK_HOME": str(scratch)}).items():
             patch.setenv(name, value)
         settings = {
             "spark.master": "local-cluster[2,1,1024]",
-            "spark.driver.host": "127.0.0.1",
-            "spark.ui.enabled": "false",
-            "spark.ui.showConsoleProgress": "false",
+            **QUIET,
             "spark.master.rest.enabled": "false",
             "spark.task.maxFailures": "2",
             "spark.scheduler.minRegisteredResourcesRatio": "1",
@@ -83,7 +83,7 @@ def collected(frame):
 
 def test_retention_from_files_equals_a_local_run(session, log, shards):
     model, local = spark.train_retention(shards, method=METHOD), retention.train(log, method=METHOD)
-    assert model.forecaster.files() == local.forecaster.files()
+    assert model.forecaster.contents() == local.forecaster.contents()
     frame = spark.predict_retention(shards, model=model)
     assert frame.rdd.getNumPartitions() > 2
     assert_frame_equal(collected(frame), retention.predict(log, model=local), check_exact=True)
@@ -117,6 +117,44 @@ def test_rankings_equal_a_local_run_when_tasks_fail_and_are_retried(session, log
     assert_frame_equal(ranked, apps.predict(log, at=at), check_dtypes=False)
     assert {file.name for file in tmp_path.iterdir()} == {"Sorting", "Ranking"}
     assert len(session.sparkContext._jsc.sc().statusTracker().getExecutorInfos()) == 3  # The driver counts too.
+
+
+def test_outlook_and_campaign_equal_a_local_run_in_the_sessions_zone(session, log, tmp_path):
+    numbered = log.with_columns(pl.col("user").str.slice(1).cast(pl.Int64), pl.col("time").dt.replace_time_zone("UTC"))
+    frame, local = session.createDataFrame(numbered.to_arrow()), {"log": numbered, "timezone": "Etc/GMT-8"}
+    session.conf.set("spark.sql.session.timeZone", "GMT+8")
+    try:
+        assert_frame_equal(spark.outlook(frame, days=7), retention.outlook(days=7, **local))
+        contacts = spark.campaign(frame, ledger=tmp_path / "cluster.csv", top=9, method="lookup")
+    finally:
+        session.conf.unset("spark.sql.session.timeZone")
+    assert contacts.height
+    assert_frame_equal(contacts, retention.campaign(ledger=tmp_path / "local.csv", top=9, method="lookup", **local))
+    assert (tmp_path / "cluster.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
+
+
+def test_over_spark_connect_results_equal_a_local_run(log, tmp_path):
+    """In a process of its own, as one process cannot hold both kinds of session."""
+    log.write_parquet(tmp_path / "log.parquet")
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    script = f"""
+import polars as pl
+from pyspark.sql import SparkSession
+from habitcast import spark
+from habitcast.log.partitions import storage
+
+storage.MEMORY_ROWS = {log.height - 1}
+settings = {{"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": {port}}}
+session = SparkSession.builder.remote("local[2]").config(map=settings | {QUIET}).getOrCreate()
+assert "connect" in type(session).__module__
+pl.DataFrame(spark.predict_apps(session.read.parquet("log.parquet")).toArrow()).write_parquet("ranks.parquet")
+spark.outlook("log.parquet", days=7, out="outlook.parquet")
+session.stop()
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | ENVIRONMENT, check=True, timeout=600)
+    assert_frame_equal(pl.read_parquet(tmp_path / "ranks.parquet"), apps.predict(log), check_dtypes=False)
+    assert_frame_equal(pl.read_parquet(tmp_path / "outlook.parquet"), retention.outlook(log, days=7))
 
 
 def test_a_fault_that_an_executor_finds_is_an_input_error(session, log, tmp_path):

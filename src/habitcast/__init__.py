@@ -9,6 +9,7 @@ from habitcast.core.imports import export
 if TYPE_CHECKING:
     from habitcast.log.events import EventLog
     from habitcast.log.inspection import inspect
+    from habitcast.log.options import ReadOptions
     from habitcast.log.output import convert
     from habitcast.log.reader import read
     from habitcast.log.simulate import NOISE, simulate
@@ -25,6 +26,7 @@ else:
             "convert": "log.output",
             "simulate": "log.simulate",
             "NOISE": "log.simulate",
+            "ReadOptions": "log.options",
             "demo": "reporting.demo",
             "report": "reporting.page",
             "Report": "reporting.numbers",
@@ -35,6 +37,7 @@ __all__ = [
     "NOISE",
     "EventLog",
     "InputError",
+    "ReadOptions",
     "Report",
     "apps",
     "convert",

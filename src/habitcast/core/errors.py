@@ -11,7 +11,7 @@ from contextvars import ContextVar
 
 _ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 #: The flags whose keyword is not their own name.
-_KEYWORDS = {"set": "settings", "ignore-app": "ignore_apps", "device": "settings['device']"}
+_KEYWORDS = {"set": "settings", "ignore-app": "ignore_apps", "quiet-day": "quiet_days", "device": "settings['device']"}
 _QUOTED = r"'[^']*'|\"[^\"]*\""
 # Quoted text is matched first and left alone, since it may come from the user's log.
 _FLAG = re.compile(rf"(?<!\w)(?:{_QUOTED})|(?<![^\s(])--(?P<flag>[a-z][a-z-]*[a-z])(?: (?P<value>{_QUOTED}|\d+\b))?")

@@ -17,7 +17,7 @@ from habitcast.log.cleaning.loading import Origin
 from habitcast.log.events import EventLog, ids_as_given
 from habitcast.log.options import ReadOptions, Source
 from habitcast.log.reader import read_partitioned
-from habitcast.log.sources.paths import exists, would_include
+from habitcast.log.sources.paths import exists, is_remote, would_include
 from habitcast.log.values.escape import escape
 
 _ENDINGS = (".csv", ".csv.gz", ".parquet")
@@ -28,7 +28,7 @@ def check_output(out: PathLike, *inputs: object, flag: str = "--out") -> None:
     target = located(out)
     for given in inputs:
         for source in (*given.files, given.source) if isinstance(given, EventLog | Origin) else (given,):
-            if not isinstance(source, str | os.PathLike):
+            if not isinstance(source, str | os.PathLike) or is_remote(source):
                 continue
             if exists(source) and located(source).is_relative_to(target):
                 raise InputError(f"Writing {out} would replace the input {source}. Choose another {flag}.")

@@ -4,10 +4,10 @@ from typing import TYPE_CHECKING
 
 from habitcast.core.imports import export, require
 
-__all__ = ["predict_apps", "predict_retention", "train_apps", "train_retention"]
+__all__ = ["campaign", "outlook", "predict_apps", "predict_retention", "train_apps", "train_retention"]
 
 if TYPE_CHECKING:
-    from habitcast.spark.verbs import predict_apps, predict_retention, train_apps, train_retention
+    from habitcast.spark.verbs import campaign, outlook, predict_apps, predict_retention, train_apps, train_retention
 else:
     require("spark", "Running on Spark")
     export(__name__, dict.fromkeys(__all__, "verbs"))

@@ -12,10 +12,11 @@ from pyspark.sql import DataFrame, SparkSession
 
 from habitcast.core.errors import InputError
 from habitcast.core.storage.atomic import PathLike
-from habitcast.log.cleaning.loading import Batch, Loader, Origin
+from habitcast.log.cleaning.loading import Batch, Loader, Note, Origin
 from habitcast.log.partitions.storage import Local, Partitions
 from habitcast.log.planning import rows
 from habitcast.log.planning.rows import Survey
+from habitcast.log.sources.frames import any_zone
 from habitcast.log.sources.table import Table, explained
 from habitcast.spark.cluster import Batches, Cluster
 
@@ -55,7 +56,7 @@ class _Remote(Origin):
 class _Files(_Remote):
     """Each file is one task's, which reads it as a local run would."""
 
-    def batches(self, loader: Loader) -> tuple[Partitions[pl.DataFrame], list[Survey | pl.DataFrame]]:
+    def batches(self, loader: Loader) -> tuple[Partitions[pl.DataFrame], list[Note]]:
         # The first rows settle the format, to which every file is then held.
         with closing(loader.batches(self.source, self.files)) as batches:
             next(batches, None)
@@ -71,7 +72,7 @@ class _Files(_Remote):
 class _Frame(_Remote):
     """A DataFrame is one table, in the order of its partitions."""
 
-    def batches(self, loader: Loader) -> tuple[Partitions[pl.DataFrame], list[Survey | pl.DataFrame]]:
+    def batches(self, loader: Loader) -> tuple[Partitions[pl.DataFrame], list[Note]]:
         frame: DataFrame = self.source
         _, found = Local.store(loader.batches(frame.limit(_FIRST_ROWS).toArrow(), ()))
         if not (found and isinstance(first := found[0], Survey) and (format := loader.format)):
@@ -83,7 +84,7 @@ class _Frame(_Remote):
 
         def read(batches: Batches) -> Iterator[Batch]:
             for some in _tables(batches, size):
-                with explained(first.name):
+                with explained(first.name), any_zone():
                     table = Table.of(first.name, pl.LazyFrame(some))
                     for batch, survey in loader.reader.read(table, format, first.columns):
                         yield batch, replace(survey, available=first.available)
