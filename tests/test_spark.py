@@ -29,7 +29,12 @@ ENVIRONMENT = {
     "POLARS_MAX_THREADS": "1",
     "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
 }
-QUIET = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}
+CONNECT_PORT = "spark.connect.grpc.binding.port"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @pytest.fixture(scope="module")
@@ -46,7 +51,12 @@ def session(tmp_path_factory):
             patch.setenv(name, value)
         settings = {
             "spark.master": "local-cluster[2,1,1024]",
-            **QUIET,
+            "spark.driver.host": "127.0.0.1",
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+            "spark.connect.grpc.binding.address": "127.0.0.1",
+            CONNECT_PORT: str(free_port()),
             "spark.master.rest.enabled": "false",
             "spark.task.maxFailures": "2",
             "spark.scheduler.minRegisteredResourcesRatio": "1",
@@ -133,11 +143,9 @@ def test_outlook_and_campaign_equal_a_local_run_in_the_sessions_zone(session, lo
     assert (tmp_path / "cluster.csv").read_bytes() == (tmp_path / "local.csv").read_bytes()
 
 
-def test_over_spark_connect_results_equal_a_local_run(log, tmp_path):
-    """In a process of its own, as one process cannot hold both kinds of session."""
-    log.write_parquet(tmp_path / "log.parquet")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+def test_over_spark_connect_results_equal_a_local_run(session, log, tmp_path):
+    """The client has a process of its own, as one process cannot hold both kinds of session."""
+    log.write_parquet(file := tmp_path / "log.parquet")
     script = f"""
 import polars as pl
 from pyspark.sql import SparkSession
@@ -145,14 +153,11 @@ from habitcast import spark
 from habitcast.log.partitions import storage
 
 storage.MEMORY_ROWS = {log.height - 1}
-settings = {{"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": {port}}}
-session = SparkSession.builder.remote("local[2]").config(map=settings | {QUIET}).getOrCreate()
-assert "connect" in type(session).__module__
-pl.DataFrame(spark.predict_apps(session.read.parquet("log.parquet")).toArrow()).write_parquet("ranks.parquet")
+session = SparkSession.builder.remote("sc://127.0.0.1:{session.conf.get(CONNECT_PORT)}").getOrCreate()
+pl.DataFrame(spark.predict_apps(session.read.parquet({str(file)!r})).toArrow()).write_parquet("ranks.parquet")
 spark.outlook("log.parquet", days=7, out="outlook.parquet")
-session.stop()
 """
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | ENVIRONMENT, check=True, timeout=600)
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, timeout=600)
     assert_frame_equal(pl.read_parquet(tmp_path / "ranks.parquet"), apps.predict(log), check_dtypes=False)
     assert_frame_equal(pl.read_parquet(tmp_path / "outlook.parquet"), retention.outlook(log, days=7))
 
