@@ -101,6 +101,8 @@ def test_retention_from_files_equals_a_local_run(session, log, shards):
 
 def test_the_driver_gets_only_a_sample_of_a_dataframe(session, log, monkeypatch):
     monkeypatch.setattr("habitcast.apps.training.TRAINING_ROWS", log.height // 4)
+    monkeypatch.setattr("habitcast.log.checks.evidence.SAMPLE_ROWS", log.height // 20)
+    monkeypatch.setattr("habitcast.log.checks.evidence.SAMPLE_USERS", 2)
     received, collect = [], cluster.Distributed.collect
     monkeypatch.setattr(cluster.Distributed, "collect", lambda *given: received.extend(got := collect(*given)) or got)
     model = spark.train_apps(session.createDataFrame(log.to_arrow()), method="markov")
