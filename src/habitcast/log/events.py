@@ -69,10 +69,17 @@ class EventLog(Summarised):
 
     @property
     def traits(self) -> pl.DataFrame | None:
-        """`user` as text, `day`, and the last value on that day of each column carried along; None if none is."""
+        """`user` as text, `day`, and that day's last value of each column carried along; None if none is.
+
+        Only a user's first day is there, and the days on which a value changed.
+        """
         if not (names := [name for name in self.events.columns if name.startswith(KEPT)]):
             return None
         days = self.events.group_by("user", self.day, maintain_order=True).agg(pl.col(names).drop_nulls().last())
+        first = pl.col("user").ne_missing(pl.col("user").shift())
+        for_user = pl.when(pl.col(names).is_not_null() | first).then(pl.col(names).fill_null(""))
+        changed = (pl.col(names) != for_user.forward_fill().shift()).fill_null(False)
+        days = days.filter(first | pl.any_horizontal(changed))
         plain = {name: name.removeprefix(KEPT) for name in names if name.removeprefix(KEPT) not in ("user", "day")}
         return days.select(pl.col("user").cast(pl.String), "day", *map(pl.col, plain)).rename(plain)
 

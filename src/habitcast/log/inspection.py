@@ -9,6 +9,7 @@ from habitcast.log.calendar import HORIZON, LEAD_DAYS, Calendar, add_counts, cal
 from habitcast.log.events import EventLog
 from habitcast.log.formats.catalogue import by_name
 from habitcast.log.options import ReadOptions, Source
+from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.log.reader import read_partitioned
 
 _DAYS_TO_TRAIN = HORIZON + LEAD_DAYS
@@ -35,7 +36,11 @@ def inspect(source: Source, **options: Unpack[ReadOptions]) -> dict[str, Any]:
     >>> facts["columns"], facts["users"], facts["dropped"]
     ({'user': 'player', 'time': 'date'}, 2, {'with no user': 1})
     """
-    split = read_partitioned(source, **options)
+    return facts_of(read_partitioned(source, **options))
+
+
+def facts_of(split: PartitionedLog) -> dict[str, Any]:
+    """`inspect`, for a log that has been read."""
     log = split.head
     day_counts, event_counts, users = zip(*split.partitions.map(_count).collect("Counting"), strict=True)
     counts = add_counts(day_counts)

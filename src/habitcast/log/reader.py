@@ -40,7 +40,7 @@ def read(
 
 
 def read_partitioned(
-    source: Source,
+    source: Source | PartitionedLog,
     *,
     like: Mapping[str, Any] | None = None,
     traits: bool = False,
@@ -55,13 +55,14 @@ def read_partitioned(
 
 
 def _checked(
-    source: Source, like: Mapping[str, Any], options: ReadOptions, extras: Mapping[str, Any]
+    source: Source | PartitionedLog, like: Mapping[str, Any], options: ReadOptions, extras: Mapping[str, Any]
 ) -> EventLog | PartitionedLog:
     chosen = choices.given(options)
     settled = choices.merged(chosen, like)
-    if isinstance(source, EventLog):
-        choices.check_options(source, chosen, like)
-        choices.check_like(source, like)
+    if isinstance(source, EventLog | PartitionedLog):
+        head = source.head if isinstance(source, PartitionedLog) else source
+        choices.check_options(head, chosen, like)
+        choices.check_like(head, like)
         return source
     loader = Loader({**settled, **extras}, like, zone_given="timezone" in chosen or "timezone" in like)
     log = load(source if isinstance(source, Origin) else Origin(source), loader)

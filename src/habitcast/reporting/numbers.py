@@ -9,7 +9,7 @@ from habitcast.core.display.summaries import Summarised
 from habitcast.core.errors import InputError
 from habitcast.log.calendar import HORIZON
 from habitcast.log.events import EventLog
-from habitcast.log.inspection import inspect
+from habitcast.log.inspection import facts_of
 from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.reporting import charts
 from habitcast.reporting.findings import Finding, findings
@@ -65,7 +65,7 @@ class Report(Summarised):
     @classmethod
     def of(
         cls,
-        log: EventLog,
+        events: EventLog | PartitionedLog,
         profile: Profile = None,
         as_of: AsOf = None,
         horizon: int | None = None,
@@ -73,11 +73,12 @@ class Report(Summarised):
         quiet_days: QuietDays = None,
     ) -> Self:
         """`report`, of a log that has been read."""
-        report = cls(log.source.absolute().name if log.source else "Usage log", inspect(log))
+        log = PartitionedLog.of(events)
+        report = cls(log.head.source.absolute().name if log.head.source else "Usage log", facts_of(log))
         if as_of is None and not any(day["users"] for day in report.log["daily_active_users"]):
             report._errors["retention"] = ("The log is too short: it has no complete day with any activity.", True)
         else:
-            report = report._with_days(PartitionedLog.of(log), profile, as_of, horizon, seed, quiet_days)
+            report = report._with_days(log, profile, as_of, horizon, seed, quiet_days)
         return replace(report, apps=report._attempt("apps", lambda: NextApp.of(log, as_of, seed)))
 
     @property

@@ -2,6 +2,7 @@
 
 import base64
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
@@ -15,7 +16,7 @@ from habitcast.core.settings import whole_number
 from habitcast.core.storage.atomic import PathLike, located, writing
 from habitcast.log.options import ReadOptions, Source
 from habitcast.log.output import check_output
-from habitcast.log.reader import read
+from habitcast.log.reader import read_partitioned
 from habitcast.reporting import charts, wording
 from habitcast.reporting.numbers import Report
 from habitcast.reporting.parts.next_app import METHOD
@@ -60,7 +61,10 @@ def report(
             raise InputError(f"Cannot write a report to {out}. Give --out the name of a file that ends in .html.")
         check_output(out, log, profile, as_of)
     seed = whole_number(seed, "--seed", low=0)
-    numbers = Report.of(read(log, traits=True, **options), profile, as_of, horizon, seed, quiet_days)
+    events = read_partitioned(log, traits=True, **options)
+    # Most of the work needs only user-days, and they need the room.
+    events = replace(events, partitions=events.partitions.parked())
+    numbers = Report.of(events, profile, as_of, horizon, seed, quiet_days)
     if out is not None:
         write_page(numbers, out)
     return numbers

@@ -50,7 +50,7 @@ def test_columns_are_carried_along_row_by_row(visits):
     log = read(table, traits=True, keep=["email"])
     assert log.kept.columns == ["user", "email"]
     assert set(log.traits.columns) == {"user", "day", "version", "email"}
-    assert log.traits.filter(user="u1")["version"].unique(maintain_order=True).to_list() == ["1.0", "2.0"]
+    assert log.traits.filter(user="u1")["version"].to_list() == ["1.0", "2.0"]
     assert read(table).traits is None
     assert read_partitioned(table, wanted=["email", "phone"]).whole().kept.equals(log.kept)
 

@@ -2,6 +2,7 @@
 
 import builtins
 import io
+import math
 import tempfile
 import threading
 import weakref
@@ -50,6 +51,10 @@ class Partitions(Protocol[T]):
         """The partitions for one last use, in which each may be freed as soon as it has been worked on."""
         return self
 
+    def parked(self) -> "Partitions[T]":
+        """The partitions, out of memory until they are needed. This is their last use in their present form."""
+        return self
+
     def threaded(self) -> "Partitions[T]":
         """The partitions, of which the next `keep` or `regroup` may work on two at once."""
         return self
@@ -91,6 +96,12 @@ class Local(Partitions[T]):
     def stream(self, label: str) -> Iterator[T]:
         return (load() for load in track(self.loaders, label))
 
+    def parked(self) -> Partitions[T]:
+        if len(self.loaders) == 1:
+            return self
+        shelf = _Shelf(rows=math.inf)
+        return Local([shelf.put(partition) for partition in self.spent().stream("Setting the log aside")])
+
     def threaded(self) -> Partitions[T]:
         return Local(self.loaders, side_by_side)
 
@@ -118,10 +129,10 @@ class _Slot:
 class _Shelf:
     """Holds tables in memory until there are too many rows, and from then on all of them in one temporary file."""
 
-    def __init__(self) -> None:
+    def __init__(self, rows: float = 0) -> None:
         # Held weakly, so that a table goes when the last way to load it does.
         self._in_memory = weakref.WeakSet[_Slot]()
-        self._rows = 0.0
+        self._rows = rows
         self._reading = threading.Lock()
 
     def put(self, partition: Any) -> Callable[[], Any]:

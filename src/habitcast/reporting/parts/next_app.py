@@ -1,7 +1,7 @@
 """The next-app backtest, and one user's day out of it."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
@@ -11,7 +11,8 @@ from habitcast.apps.evaluation.results import Evaluation
 from habitcast.apps.methods import METHODS
 from habitcast.core import kinds
 from habitcast.core.errors import InputError
-from habitcast.log.events import EventLog
+from habitcast.log.options import Source
+from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.reporting.parts import OffTopic
 from habitcast.retention.data.preparing import AsOf
 
@@ -35,18 +36,21 @@ class NextApp:
     day: pl.DataFrame
 
     @classmethod
-    def of(cls, log: EventLog, as_of: AsOf, seed: int) -> Self:
+    def of(cls, log: PartitionedLog, as_of: AsOf, seed: int) -> Self:
         """Test on the last fifth of each user's launches up to the as-of day."""
         launched = pl.col("app").filter(pl.col("event").cast(pl.String) == kinds.LAUNCH).drop_nulls()
-        if (apps := log.events.select(launched.n_unique()).item()) < 2:
+        names = log.partitions.map(lambda part: part.events.select(launched.unique())) if log.has_apps else None
+        if (apps := pl.concat(names.collect("Counting apps")).n_unique() if names else 0) < 2:
             raise OffTopic(
                 "Every launch is of the same app, so there is nothing to choose between."
                 if apps
                 else "No launch names an app. If the log has a column of apps, name it with --app."
             )
-        if not log.ordered:
+        if not log.head.ordered:
             raise OffTopic("The log's rows are totals by app, which have no order.")
-        evaluation = evaluate(log, methods=[METHOD, *METHODS.rules], as_of=as_of, sample=MOST_LAUNCHES, seed=seed)
+        evaluation = evaluate(
+            cast(Source, log), methods=[METHOD, *METHODS.rules], as_of=as_of, sample=MOST_LAUNCHES, seed=seed
+        )
         if evaluation.targets.height < _FEWEST_TARGETS:
             raise InputError(
                 f"The log is too short: a backtest needs {_FEWEST_TARGETS} launches to test on, "

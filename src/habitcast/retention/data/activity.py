@@ -189,7 +189,9 @@ class RunningTotal(NamedTuple):
 
 
 def _keys(user: Array, day: Array) -> Array:
-    return np.asarray((user.astype(np.int64) << 32) + day)
+    keys = np.left_shift(user, 32, dtype=np.int64)
+    keys += day
+    return np.asarray(keys)
 
 
 def _after(keys: Array, rows: Rows, shift: int) -> Array:

@@ -117,7 +117,10 @@ def check(
     events = read_partitioned(log, **options)
     sources: Sequence[Any] = forecasts if isinstance(forecasts, list | tuple) else [forecasts]
     table = _read_all(sources, events)
-    task = _covering(prepare_partitioned(events, None, None, int(table["horizon"][0]), quiet_days), table, events.head)
+    tasks, head = prepare_partitioned(events, None, None, int(table["horizon"][0]), quiet_days), events.head
+    del events  # From here on only user-days are needed, and then only one copy of them.
+    task = _covering(tasks, table, head)
+    del tasks
     facts, is_ledger = task.facts, "group" in table.columns
     rows = Rows(*table.select(pl.col("user").cast(pl.Enum(task.ids)).to_physical(), "day").cast(pl.Int64).to_numpy().T)
     passed = (rows.day + facts.horizon <= facts.last_day) & (rows.day + 1 >= facts.first_day)
@@ -129,10 +132,10 @@ def check(
         start, end = rows.day.min() - facts.horizon + 1, rows.day.min() + facts.horizon
         raise InputError(
             f"To check these forecasts, the log must cover {facts.day_label(start)} to {facts.day_label(end)}, and "
-            f"{events.head.name} is complete from {facts.day_label(facts.first_day)} to "
+            f"{head.name} is complete from {facts.day_label(facts.first_day)} to "
             f"{facts.day_label(facts.last_day)}. Check again with a log that does."
             if not (passed & (rows.day - facts.first_day + 1 >= facts.horizon)).any()
-            else f"The days after {facts.day_label(rows.day.max())} were unusually quiet in {events.head.name}, so "
+            else f"The days after {facts.day_label(rows.day.max())} were unusually quiet in {head.name}, so "
             "they are no test of these forecasts. Check those of another day."
         )
     if pending := int((~counted).sum()):
@@ -143,7 +146,7 @@ def check(
         judged &= (table["group"] == HOLDOUT).to_numpy()
     if not judged.any():
         return Check(None, pending, [], lift)
-    cases = ids_as_given(outcomes(task, rows.take(judged)), events.head.reading)
+    cases = ids_as_given(outcomes(task, rows.take(judged)), head.reading)
     evaluation = Evaluation(facts.horizon, cases, {NAME: Run(table.filter(judged).select(CORE))})
     return Check(evaluation, pending, _faults(evaluation), lift)
 

@@ -86,14 +86,16 @@ def evaluate(
     if out is not None:
         check_table_output(out, log, profile, as_of, model)
     if model is None:
-        events = read_partitioned(log, **options)
-        tasks = prepare_partitioned(events, as_of, profile, HORIZON if horizon is None else horizon, quiet_days)
+        days = HORIZON if horizon is None else horizon
+        tasks = prepare_partitioned(read_partitioned(log, **options), as_of, profile, days, quiet_days)
     else:
         model = Model.load(model)
         model.require_horizon(horizon)
         tasks = model.prepare(read_partitioned(log, like=model.reading, **options), as_of, profile, quiet_days)
-    evaluation = backtest(tasks.whole(), chosen, folds, seed, seeds, model)
-    evaluation = replace(evaluation, cases=ids_as_given(evaluation.cases, tasks.reading))
+    task, reading = tasks.whole(), tasks.reading
+    del tasks  # The partitions hold a second copy of every user-day.
+    evaluation = backtest(task, chosen, folds, seed, seeds, model)
+    evaluation = replace(evaluation, cases=ids_as_given(evaluation.cases, reading))
     if out is not None:
         tables = (evaluation.forecasts(name).select(pl.lit(name).alias("method"), pl.all()) for name in evaluation.runs)
         write_table(pl.concat(tables), out)
