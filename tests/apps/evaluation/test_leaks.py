@@ -59,3 +59,10 @@ def test_a_trained_model_has_not_learned_from_an_older_log_with_its_ids():
     model = apps.train(typed(u="a b " * 10), method="mfu")
     older = typed(u="x y " * 5).with_columns(pl.col("time").dt.offset_by("-1y"))
     assert apps.evaluate(older, model=model).targets["time"].lt(START).sum() == 2
+
+
+def test_a_test_launch_at_the_time_of_the_last_one_learned_is_no_leak(monkeypatch):
+    log = typed(u="a b c d e " * 2).with_columns(pl.col("time").dt.truncate("3m"))
+    shipped = replace(apps.Model.load(None), learned=learned_from(timeline_of(log.head(8))))
+    monkeypatch.setattr(apps.Model, "load", lambda _: shipped)
+    assert "no test launch" in apps.evaluate(log, methods="built-in").notes[0]

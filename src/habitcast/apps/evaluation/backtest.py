@@ -123,7 +123,9 @@ def without_leaks(trial: Trial, methods: dict[str, Method], chosen: bool) -> tup
     if seen.is_empty():
         return methods, []
     targets = trial.targets.select(pl.col("user").cast(pl.String), pl.col("time").dt.epoch("ms")).join(seen, "user")
-    if known := targets.filter(pl.col("time") <= pl.col("last")).height:
+    # With coarse time stamps, the first test launch may share its time with the last one learned.
+    if targets.filter(pl.col("time") < pl.col("last")).height:
+        known = targets.filter(pl.col("time") <= pl.col("last")).height
         notes = [f"The shipped weights learned from {known:,} of the {trial.targets.height:,} test launches."]
         if starters:
             notes.append("So training starts from scratch, and not from those weights.")
