@@ -1,6 +1,7 @@
-"""Next app beside its peers: python benchmarks/apps_ratios.py [DATA] [--only ranking|training|accuracy]
+"""Next app beside its peers: python benchmarks/apps_ratios.py [DATA] [--only ranking|learning|training|accuracy]
 
 DATA is a folder with ubiqlog.csv.gz and phones.csv.gz. Without it, a simulated log stands in for both.
+The accuracy of the peers takes long to measure, and so is measured only when asked for.
 """
 
 import argparse
@@ -8,6 +9,7 @@ import io
 import time
 import warnings
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,14 +20,17 @@ from torch import Tensor, nn
 
 import habitcast
 from habitcast import apps
-from habitcast.apps.data.inputs import STEP, WINDOW
+from habitcast.apps.data.inputs import APP, MAX_APPS, STEP, TIME, WINDOW
+from habitcast.apps.data.queries import Queries
 from habitcast.apps.data.task import Split
 from habitcast.apps.data.timeline import Timeline
 from habitcast.apps.methods.ctr_rad.features import Pairs
 from habitcast.apps.methods.ctr_rad.method import ClickLesson, CtrRad
 from habitcast.apps.methods.habit.method import Habit
 from habitcast.apps.methods.neural.vectors import invent
+from habitcast.apps.methods.personal import learning
 from habitcast.apps.methods.runtime import BUILT_IN, OnnxNetwork, open_graph
+from habitcast.apps.methods.scoring import score
 from habitcast.core.storage import folder
 from habitcast.core.threads import thread_count
 
@@ -58,15 +63,38 @@ def peer_runners(name: str, network: nn.Module, inputs: tuple[Tensor, ...]) -> R
     return runners | {f"{name}, ONNX": lambda: session.run(None, feeds)}
 
 
+def device(slots: int) -> tuple[apps.Ranker, int]:
+    """A learning ranker with so many apps and a full history, and a time just after that."""
+    ranker, launches = apps.Ranker(), invent(WINDOW, slots).launches[0]
+    for slot in range(slots):
+        ranker.observe(time=int(launches[0, TIME]), event="install", app=f"app{slot}")
+    for moment, app in launches[:, [TIME, APP]].tolist():
+        ranker.observe(time=moment, app=f"app{app}")
+    return ranker, moment + 9000
+
+
+def many_apps() -> list[dict[str, object]]:
+    """One ranking of the most apps that a user can have, beside one of 60."""
+    model, rows = OnnxNetwork(folder.load(BUILT_IN, "apps"), few_shapes=True), []
+    runners: dict[tuple[str, int], Callable[[], object]] = {}
+    for slots in (APPS, MAX_APPS):
+        ranker, now = device(slots)
+        runners["habit, ONNX", slots] = partial(model.run, invent(WINDOW, slots))
+        runners["personal, Ranker.rank", slots] = partial(ranker.rank, now)
+    seconds = race({f"{name} {slots}": run for (name, slots), run in runners.items()}, rounds=5)
+    for name, slots in runners:
+        each = seconds[f"{name} {slots}"]
+        rows.append({"what": name, "apps": slots, "ms": 1000 * each, "x 60 apps": each / seconds[f"{name} {APPS}"]})
+    return rows
+
+
 def ranking(queries: int) -> list[dict[str, object]]:
     """Ours takes raw events and a full history. The peers get their features ready-made."""
     inputs, model = invent(WINDOW, APPS, queries=queries), OnnxNetwork(folder.load(BUILT_IN, "apps"), few_shapes=True)
     runners: Runners = {"habit, ONNX": lambda: model.run(inputs)}
     if queries == 1:
-        ranker = apps.Ranker()
-        for moment, *_, app in inputs.launches[0].tolist():
-            ranker.observe(time=moment, app=f"app{app}")
-        runners["habit, Ranker.rank"] = lambda: ranker.rank(moment + 9000)
+        ranker, now = device(APPS)
+        runners["personal, Ranker.rank"] = lambda: ranker.rank(now)
 
     config = CtrRad()
     dien, steps = Dien(config, 1000, trim=False).eval(), config.window - 1
@@ -81,6 +109,22 @@ def ranking(queries: int) -> list[dict[str, object]]:
     seconds = race(runners)
     ours = seconds["habit, ONNX"]
     return [{"what": name, "ms": 1000 * each / queries, "x habit": each / ours} for name, each in seconds.items()]
+
+
+def learning_in_bulk(log: habitcast.EventLog) -> None:
+    """Microseconds a launch, to forecast every launch as `evaluate` does, or only what follows, as `predict` does."""
+    timeline, frozen = Timeline.of(log), OnnxNetwork(folder.load(BUILT_IN, "apps"))
+    launches, rows = np.arange(len(timeline.launch_rows)), []
+    asked = {"every launch": Queries.before(timeline, launches), "each user once": Queries.after_all(timeline)}
+
+    def forecast(forecaster: apps.Forecaster, queries: Queries) -> None:
+        list(score(forecaster, timeline, queries, lambda *_: None))
+
+    for name, queries in asked.items():
+        both = {"frozen": partial(forecast, frozen, queries), "learning": partial(forecast, learning(frozen), queries)}
+        each = {kind: 1e6 * seconds / len(launches) for kind, seconds in race(both, rounds=2).items()}
+        rows.append({"forecasts": name, **each, "on top": each["learning"] - each["frozen"]})
+    show(f"Microseconds a launch on {log.name}, {thread_count()} threads", rows)
 
 
 def pairs_a_second(lesson: ClickLesson, count: int) -> float:
@@ -128,15 +172,21 @@ def accuracy(log: habitcast.EventLog) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path)
-    parser.add_argument("--only", choices=["ranking", "training", "accuracy"])
+    parser.add_argument("--only", choices=["ranking", "learning", "training", "accuracy"])
     arguments = parser.parse_args()
     if arguments.only in (None, "ranking"):
         torch.set_num_threads(1)
         show(f"Ranking {APPS} apps once, one thread", ranking(1))
         show(f"The same in blocks of {STEP}, for each ranking", ranking(STEP))
+        show("Ranking many apps once", many_apps())
         torch.set_num_threads(thread_count())
-    for part, name in ((training, "ubiqlog"), (accuracy, "phones")):
-        if arguments.only in (None, part.__name__):
+    parts = {
+        "learning": (learning_in_bulk, "ubiqlog"),
+        "training": (training, "ubiqlog"),
+        "accuracy": (accuracy, "phones"),
+    }
+    for key, (part, name) in parts.items():
+        if arguments.only == key or (arguments.only is None and key != "accuracy"):
             part(habitcast.read(arguments.data / f"{name}.csv.gz" if arguments.data else habitcast.simulate(30, 60)))
 
 

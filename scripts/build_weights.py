@@ -80,6 +80,55 @@ def with_screen_events(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFr
     return pl.concat([*added, log.with_row_index()], how="diagonal").sort("index", maintain_order=True).drop("index")
 
 
+def with_unlocks(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """Invent a phone's sessions around the launches, with habits drawn for each user and app.
+
+    An app that was left open comes back by itself at unlock, some wakes are only a glance, and on half of the phones
+    some launches answer a notification, while others are ignored.
+    """
+    rows = []
+    for (user,), own in log.group_by("user", maintain_order=True):
+        names, apps = np.unique(own["app"].to_numpy(), return_inverse=True)
+        times = np.sort(own["time"].dt.epoch("s").to_numpy() + rng.random(len(apps)))
+        for time, event, app in _sessions(times.tolist(), apps.tolist(), rng):
+            rows.append((user, int(time), event, None if app is None else names[app]))
+    table = pl.DataFrame(rows, ["user", "time", "event", "app"], orient="row")
+    return table.sort("user", "time", maintain_order=True).with_columns(time=pl.from_epoch("time"))
+
+
+def _sessions(times: list[float], apps: list[int], rng: np.random.Generator) -> Iterator[tuple[float, str, int | None]]:
+    count, chance, seconds = max(apps) + 1, rng.random, rng.lognormal
+    left_open = 1 / (1 + np.exp(-rng.normal(rng.normal(0.3, 1.2), 1, count)))
+    repeats, glances, unlocking, choosing, timeout = rng.uniform([0.1, 0, -0.3, 1, 30], [0.8, 1.2, 0.8, 2.2, 200])
+    answered, ignored = rng.beta(0.25, 1.2, (2, count)) * (chance() < 0.5)
+    for before, last, time, app in zip(times, apps, times[1:], apps[1:], strict=False):
+        gap, notifies = time - before, chance() < answered[app]
+        sender = apps[rng.integers(len(apps))] if chance() < 0.7 else rng.integers(count)
+        if chance() < ignored[sender] * min(2, gap / 100):
+            yield before + gap * chance(), "notification", sender
+        if chance() > 1 / (1 + (timeout / (gap + 0.1)) ** 1.5):
+            if notifies and chance() < 0.5:
+                yield time - seconds(2, 1.2), "notification", app
+            if app != last or chance() < repeats:
+                yield time, "launch", app
+            continue
+        is_open, lead = chance() < left_open[last], min(gap / 3, seconds(choosing, 0.8))
+        wakes = [*np.sort(rng.uniform(before, time - lead, rng.poisson(glances * np.log1p(gap / 200)))), time - lead]
+        for wake, end in zip(wakes, [*wakes[1:], time], strict=True):
+            yield before + min(seconds(3.5, 1.3), (wake - before) * chance()), "screen_off", None
+            if chance() < ignored[sender] / 2 and end < time:
+                yield wake - 1, "notification", sender
+            if notifies and end == time:
+                yield wake - (1 if chance() < 0.3 else seconds(3, 1.7)), "notification", app
+            yield wake, "screen_on", None
+            resumed, before = is_open and chance() < 0.9, wake + min(seconds(unlocking, 0.6), (end - wake) * 0.7)
+            if resumed:
+                yield before, "launch", last
+            is_open = is_open and chance() < 0.85
+        if app != last or not resumed:
+            yield time, "launch", app
+
+
 def whole_minutes(log: pl.DataFrame) -> pl.DataFrame:
     """As exports that drop the seconds."""
     return log.with_columns(pl.col("time").dt.truncate("1m"))
@@ -143,6 +192,13 @@ def from_ubiqlog(real: pl.DataFrame, rng: np.random.Generator) -> Lessons:
     yield phones(), True, 15_000
     yield whole_minutes(phones()), False, 20_000
     yield short_histories(phones(), 150), False, 15_000
+
+
+def from_unlocks(real: pl.DataFrame, rng: np.random.Generator) -> Lessons:
+    for copy in range(6):
+        # Each stretch gets habits of its own.
+        log = with_unlocks(short_histories(hurried(real, rng), 3000), rng)
+        yield whole_minutes(log) if copy == 5 else log, False, 25_000
 
 
 def from_places(real: pl.DataFrame, rng: np.random.Generator) -> Lessons:

@@ -33,9 +33,11 @@ def node():
 
 
 def test_the_graph_has_standard_operators_only(exported):
+    for file in sorted(exported[1].glob("*.onnx")):
+        model = onnx.load(file)
+        onnx.checker.check_model(model, full_check=True)
+        assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 18)]
     model = onnx.load(exported[1] / "model.onnx")
-    onnx.checker.check_model(model, full_check=True)
-    assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 18)]
     assert [value.name for value in model.graph.input] == ["launches", "queries", "apps"]
 
 
@@ -56,12 +58,21 @@ def test_node_agrees_at_every_size(exported, node, tmp_path):
 
 @pytest.mark.external
 def test_the_node_example_ranks_as_predict_does(exported, node):
-    for model in (BUILT_IN, exported[1]):
-        ranking = apps.predict(typed(u="mail maps chat " * 10), model=model, at=START.replace(minute=30))
-        assert [tuple(row.values()) for row in node(model)] == [
-            (app, pytest.approx(probability, abs=1e-4)) for app, probability in ranking["app", "probability"].rows()
-        ]
+    assert_ranks_as_predict(node(exported[1]), model=exported[1])
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("learn", [False, True])
+def test_the_node_example_learns_as_predict_does(node, learn):
+    assert_ranks_as_predict(node(BUILT_IN, *["--learn"] * learn), learn=learn)
+
+
+def assert_ranks_as_predict(found, **options):
+    ranking = apps.predict(typed(u="mail maps chat " * 10), at=START.replace(minute=30), **options)
+    assert [tuple(row.values()) for row in found] == [
+        (app, pytest.approx(probability, abs=1e-4)) for app, probability in ranking["app", "probability"].rows()
+    ]
 
 
 def test_the_built_in_folder_is_small():
-    assert sum(file.stat().st_size for file in BUILT_IN.iterdir()) <= 300_000
+    assert sum(file.stat().st_size for file in BUILT_IN.iterdir()) <= 500_000

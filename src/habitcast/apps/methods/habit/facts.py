@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from habitcast.apps.data.inputs import APP, FIELDS, MINUTE_MS, NONE
+from habitcast.apps.data.inputs import APP, DAY_MS, FIELDS, MINUTE_MS, NONE
 from habitcast.apps.methods.habit import tables
 
 #: So many launches of padding come first. Every launch then has two before it, and no part of the history is empty.
@@ -49,32 +49,32 @@ class Moments(NamedTuple):
 def moments(launches: Tensor, queries: Tensor, count: int) -> Moments:
     """Describe the `launches` [U, H, fields], with `PADDING` before them, and the `count` `queries` [U, Q, fields]."""
 
-    def back(rows: Tensor) -> Tensor:
+    def back(rows: Tensor, first: int = NONE) -> Tensor:
         """The values at the launch before. For the queries, those are the last Q launches."""
-        return torch.cat([rows[..., :1], rows[..., : -count - 1], rows[..., -2 * count : -count]], 2)
+        moved = pad(rows, (1, -1), value=first)
+        return moved if count == 1 else torch.cat([moved[..., :-count], rows[..., -2 * count : -count]], 2)
 
     fields = dict(zip(_FIELDS, _fields(launches, queries).split([1] * len(_FIELDS), 1), strict=True))
     time, screen_on, screen_off, app = (fields[name] for name in ("time", "screen_on", "screen_off", "app"))
-    one_back = back(torch.cat([time, screen_on, app], 1))
-    last_time, last_screen, last = one_back.split([1, 1, 1], 1)
+    last_time, last_screen, last = map(back, (time, screen_on, app))
+    earlier_time, earlier_screen, earlier = map(back, (last_time, last_screen, last))
     # A run is a stretch of launches of one app. A query's own column is no launch, and lies past every run read here.
     run = (app != last).long().cumsum(2)
-    earlier_time, earlier_screen, earlier, last_run = back(torch.cat([one_back, run], 1)).split([1, 1, 1, 1], 1)
-    run_app = torch.full_like(run, NONE).scatter_reduce(2, run, app, "amax")
+    run_app, last_run = torch.full_like(run, NONE, dtype=torch.float).scatter(2, run, app.float()), back(run, 0)
     second, third = (pad(run_app, (runs, 0), value=NONE).gather(2, last_run) for runs in (1, 2))
-    fresh = (time - fields["notified"] < tables.FRESH_MS + 1).long()
-    measures = dict(zip(tables.ROLES, (last, second, third, (fields["notified_app"] + 1) * fresh - 1), strict=True))
-    measures = {name: rows.float() for name, rows in (measures | fields).items()}
+    measures = {name: rows.float() for name, rows in fields.items()}
+    fresh = (time - fields["notified"] < tables.FRESH_MS + 1).float()
+    notifier = (measures["notified_app"] + 1) * fresh - 1
+    measures |= dict(zip(tables.ROLES, (last.float(), second, third, notifier), strict=True))
     roles = torch.cat([measures[role] for role in tables.ROLES], 1)
     filled = (roles == measures["app"]).float()
 
     times = torch.cat([time, screen_on, screen_off, fields["notified"], last_time, earlier_time], 1).double()
     shares_screen = (last_screen == screen_on).float() + (earlier_screen == screen_on).float()
     measures |= {"repeated": (last == earlier).float(), "position": shares_screen * (screen_on >= screen_off).float()}
-    measures |= _named(("hour", "day"), _clock(time + fields["utc_offset"]))
+    measures |= _clock(time + fields["utc_offset"])
     measures |= _named([f"is_{role}" for role in tables.ROLES], filled)
     measures |= _named(_SPANS, _measured(_SPANS.values(), times))
-    measures["day"] = measures["day"].floor() + 0.5
     return Moments(time, app, times, roles, filled, measures)
 
 
@@ -108,9 +108,9 @@ def _fields(launches: Tensor, queries: Tensor) -> Tensor:
     return torch.cat([past, asked.transpose(1, 2)], 2)
 
 
-def _clock(local: Tensor) -> Tensor:
-    """The hour and the day of the week, at the middle of the minute, so that no rounding can cross a fact's edge."""
+def _clock(local: Tensor) -> dict[str, Tensor]:
+    """The hour and the weekday. Each is the middle of its minute or day, so no rounding can cross a fact's edge."""
     # 1970 began on a Thursday, so three days on, a week starts with Monday.
-    minutes = (local.double() / MINUTE_MS).floor() + (3 * 1440 + 0.5)
-    turns = minutes / minutes.new_tensor([[1440], [7 * 1440]])
-    return ((turns - turns.floor()) * turns.new_tensor([[24], [7]])).float()
+    minute = ((((local + 3 * DAY_MS) % (7 * DAY_MS)).double() + 0.5) * (1 / MINUTE_MS)).floor().float() + 0.5
+    day = (minute * (1 / 1440)).floor()
+    return {"hour": minute * (1 / 60) - day * 24, "day": day + 0.5}

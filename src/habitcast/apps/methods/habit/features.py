@@ -71,7 +71,7 @@ def _ballots(past: Moments, number: Tensor, count: int) -> Ballots:
     scaled = past.rows(fact.measure for fact in classes) * past.roles.new_tensor([[fact.scale] for fact in classes])
     facts = [past.measures[fact.measure] for fact in FACTS.values() if not fact.scale]
     traits = [
-        pad(past.measures[trait.measure][..., 1:], (0, 1)) if trait.ahead else past.measures[trait.measure]
+        pad(past.measures[trait.measure], (-1, 1)) if trait.ahead else past.measures[trait.measure]
         for trait, _ in TRAITS.values()
     ]
     role = _first_role(past.filled) * (past.measures["app"] + 1).clamp(max=1.0)
