@@ -64,24 +64,29 @@ def gradient(layers: Layers, described: Tensor, context: Tensor, done: Pass, err
     It is written out because an exported graph has no automatic differentiation.
     """
 
+    users = error.shape[0]
+
     def outer(inputs: Tensor, errors: Tensor) -> Tensor:
-        return inputs.flatten(1, -2).transpose(1, 2) @ errors.flatten(1, -2)
+        inputs, errors = (part.reshape(users, -1, int(part.shape[-1])) for part in (inputs, errors))
+        return inputs.transpose(1, 2) @ errors
 
     (asked, asked_slope), (first, first_slope), (second, second_slope) = map(_silu_and_slope, done[1:])
     own = error[..., :-1].unsqueeze(-1)
+    # A product with ones is a sum, and several times faster in ONNX Runtime.
+    ones = torch.ones_like(own)
     at_second = (own @ layers.out.transpose(2, 3)) * second_slope
     at_first = (at_second @ layers.middle.transpose(2, 3)) * first_slope
     at_trust = (own.transpose(2, 3) @ described)[:, :, 0] * DIRECTNESS
-    at_steer = torch.cat([error[..., -1:], at_first.sum(2), at_trust], -1)
+    at_steer = torch.cat([error[..., -1:], (ones.transpose(2, 3) @ at_first)[:, :, 0], at_trust], -1)
     at_asked = (at_steer @ layers.steer.transpose(1, 2)) * asked_slope
     parts = Layers(
-        context=outer(context, at_asked),
+        context=context.transpose(1, 2) @ at_asked,
         context_bias=at_asked.sum(1),
-        steer=outer(asked, at_steer),
+        steer=asked.transpose(1, 2) @ at_steer,
         steer_bias=at_steer.sum(1),
         apps=outer(described, at_first),
         middle=outer(first, at_second),
-        middle_bias=at_second.sum((1, 2)),
+        middle_bias=outer(ones, at_second),
         out=outer(own, second),
     )
     return torch.cat([part.flatten(1) for part in parts], 1)
@@ -90,7 +95,7 @@ def gradient(layers: Layers, described: Tensor, context: Tensor, done: Pass, err
 def _silu_and_slope(inputs: Tensor) -> tuple[Tensor, Tensor]:
     gate = inputs.sigmoid()
     value = inputs * gate
-    return value, gate + value - value * gate
+    return value, gate + value * (1 - gate)
 
 
 class Scorer(nn.Module):
@@ -185,12 +190,12 @@ class Step(nn.Module):
     def _gradient(
         self, layers: Layers, described: Tensor, context: Tensor, standing: Tensor, chosen: Tensor, real: Tensor
     ) -> Tensor:
-        users, count, slots, _ = described.shape
+        users, count, slots = standing.shape
         is_chosen = torch.arange(slots) == chosen[..., None]
         other = 1 - (is_chosen & (standing >= 0)).float().sum(-1, keepdim=True)
         standing, kept = pad(standing, (0, LEARNING.kept), value=ABSENT).topk(LEARNING.kept, sorted=False)
         row = kept.clamp(max=slots - 1) + (torch.arange(users * count) * slots).view(users, count, 1)
-        described = nn.functional.embedding(row, described.flatten(0, 2))
+        described = nn.functional.embedding(row, described.reshape(-1, int(described.shape[-1])))
 
         done = forward(layers, described, context, standing.clamp(max=0))
         right = torch.cat([((kept == chosen[..., None]) & (standing >= 0)).float(), other], -1)

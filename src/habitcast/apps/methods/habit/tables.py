@@ -64,7 +64,7 @@ class Learning(NamedTuple):
     """An Adam step on `every` so many launches, each against the `kept` candidates that were used last."""
 
     every: int = 16
-    kept: int = 32
+    kept: int = 16
     beta1: float = 0.9
     beta2: float = 0.99
     #: Large enough that rounding errors in a gradient near zero move nothing.
@@ -173,7 +173,7 @@ CONTEXT_FEATURES = {
 
 LEARNING = Learning()
 #: Each layer's learning rate on a device.
-RATES = dict.fromkeys(("context", "context_bias", "steer", "steer_bias", "apps", "middle", "middle_bias", "out"), 0.002)
+RATES = dict.fromkeys(("context", "context_bias", "steer", "steer_bias", "apps", "middle", "middle_bias", "out"), 0.0012)
 
 
 def layer_shapes(hidden: int) -> dict[str, tuple[int, ...]]:
