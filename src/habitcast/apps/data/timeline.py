@@ -99,7 +99,7 @@ class Timeline:
 
         keys, start = self.memo((kind, "latest"), build), (self.first_slot[user, None] + np.arange(slots)) * apart
         row = keys[np.searchsorted(keys, start[..., None] + end[:, None]) - 1] - start[..., None]
-        return np.maximum(row, NONE).transpose(0, 2, 1)
+        return np.asarray(row.clip(NONE).transpose(0, 2, 1))
 
     @cached_property
     def first_at_time(self) -> Ints:

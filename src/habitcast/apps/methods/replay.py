@@ -69,7 +69,7 @@ class Replay:
             for runs in self.lessons.batches((first + turn)[first + turn < stop]):
                 block = self.lessons.block(runs)
                 features, own = self.learner.describe(block.inputs()), np.searchsorted(users, block.user)
-                stages = self._learn(block, features, Learned(*(part[own] for part in learned)))
+                stages = self._learn(block, features, Learned(learned.numbers[own], learned.lessons[own]))
                 learned.numbers[own], learned.lessons[own] = stages[-1]
                 among = np.concatenate([self.order[self.first_asked[run] : self.first_asked[run + 1]] for run in runs])
                 if len(among):

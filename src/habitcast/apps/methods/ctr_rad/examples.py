@@ -63,7 +63,9 @@ class Examples:
                 self.clicks[index], self.length[index], self.moment[index], self.installed[index] = parts
                 row, column = np.nonzero(block.candidates[block.real])
                 self.affinity[self.start[index[row]] + column] = affinity[row, column]
-                ranked[index] = block.holds(slot)[block.real].any(-1)
+                # `ids` are those of the apps that first filled the slots.
+                unchanged = (block.taken_over == NONE).all(-1)
+                ranked[index] = (block.holds(slot).any(-1) & unchanged)[block.real]
         #: The targets that make a sample: their app was a candidate.
         self.usable = np.flatnonzero(ranked)
 

@@ -26,14 +26,29 @@ from habitcast.core.storage import folder
 
 @dataclass(frozen=True)
 class Habit(trainer.Training):
-    """Scores each candidate from weighted sums over the user's own past launches."""
+    """Scores each candidate from weighted sums over the user's own past launches.
+
+    Args:
+        epochs: The most passes over the examples.
+        patience: Training stops after so many epochs with no better validation loss.
+        batch: Launches in a training step.
+        learning_rate: AdamW's rate at the start.
+        weight_decay: AdamW's decay.
+        anneal: Whether the rate falls in a straight line to zero over `epochs`.
+        device: `"cpu"` or `"cuda"`.
+        hidden: The width of the scorer. Any but the default needs `start="scratch"`.
+        sample: The most launches to learn from. It bounds the time and memory of training on any log.
+        start: `"built-in"` starts from the shipped weights, and keeps them unless it beats them. `"scratch"` does not.
+
+    >>> Habit(epochs=2).epochs
+    2
+    """
 
     epochs: int = setting(4, low=1)
     learning_rate: float = setting(6e-3, low=0, high=1)
     weight_decay: float = setting(0.05, low=0, high=1)
     anneal: bool = True
     hidden: int = setting(64, low=2, high=1024)
-    #: The most launches to learn from. It bounds the time and memory of training on any log.
     sample: int = setting(100_000, low=100)
     start: str = setting("built-in", choices=("built-in", "scratch"))
 

@@ -173,7 +173,9 @@ CONTEXT_FEATURES = {
 
 LEARNING = Learning()
 #: Each layer's learning rate on a device.
-RATES = dict.fromkeys(("context", "context_bias", "steer", "steer_bias", "apps", "middle", "middle_bias", "out"), 0.0012)
+RATES = dict.fromkeys(
+    ("context", "context_bias", "steer", "steer_bias", "apps", "middle", "middle_bias", "out"), 0.0012
+)
 
 
 def layer_shapes(hidden: int) -> dict[str, tuple[int, ...]]:

@@ -1,6 +1,6 @@
 """Sums over the launches that each query sees, at a cost that follows H + C and not H x C."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -86,8 +86,8 @@ def _twins(facts: Tensor, count: int) -> Tensor:
     """[U, K, H + Q]: the last query, from 1, that has the same facts under each weighting, or 0 if none has."""
     number = torch.arange(1, count + 1, device=facts.device, dtype=torch.int32)
 
-    def last_with(keys: Tensor, size: int | Tensor) -> Tensor:
-        asked, table = keys[..., -count:], number.new_zeros(keys.shape[0], keys.shape[1], size)  # type: ignore[call-overload]
+    def last_with(keys: Tensor, size: Any) -> Tensor:
+        asked, table = keys[..., -count:], number.new_zeros(keys.shape[0], keys.shape[1], size)
         return table.scatter_reduce(2, asked, number.expand_as(asked), "amax").gather(2, keys).long()
 
     # Facts join one at a time, so that the table of their pairs stays small. A first row is the same everywhere.

@@ -1,4 +1,8 @@
-"""A PyTorch module as one ONNX graph, which takes inputs of any size."""
+"""A PyTorch module as one ONNX graph, which takes inputs of any size.
+
+This uses the tracer, which PyTorch has deprecated. In 2.13, the `torch.export` route takes 30 seconds for `ctr-rad`
+where this takes half of one, and its shape solver rejects `habit`'s slices for consecutive queries as inconsistent.
+"""
 
 import io
 import warnings
