@@ -30,11 +30,15 @@ def by_user_and_time(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _digits(user: Array, time: Array, bits: int) -> list[Array]:
     """The sort key as int64 digits [rows] below 2**bits, the least significant first."""
-    time = time - time.min()
-    for unit in (10**6, 10**3):
-        if not (time[:100] % unit).any() and ((coarse := time // unit) * unit == time).all():
-            time = coarse
+    for unit in (10**6, 10**3, 1):
+        # No remainder is negative, so they are all 0 if the sums agree.
+        if (
+            not (time[:100] % unit).any()
+            and (int(time.sum()) - int((coarse := time // unit).sum()) * unit) % 2**64 == 0
+        ):
             break
+    time = coarse
+    time -= time.min()
     span = int(time.max()) + 1
     if (int(user.max()) + 1) * span <= 2**bits:
         time += user * np.int64(span)
