@@ -14,7 +14,7 @@ Array = NDArray[Any]
 
 def user_keys(ids: pl.Series) -> Array:
     """A hash of each id, uint64 [users]. Polars' own would change the sample from one of its versions to the next."""
-    return np.fromiter(map(zlib.crc32, ids.cast(pl.Binary)), np.uint64, len(ids))
+    return np.fromiter(map(zlib.crc32, ids.cast(pl.Binary).to_list()), np.uint64, len(ids))
 
 
 def lottery(keys: Array, day: Array, seed: int) -> Array:

@@ -9,6 +9,7 @@ from typing import cast
 import lightgbm as lgb
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from habitcast.core.errors import InputError
 from habitcast.core.settings import Configurable, setting
@@ -132,10 +133,13 @@ class _Fitted(Forecaster):
     recipe: Recipe
 
     def forecast(self, task: Task) -> Forecast:
-        inputs, horizon = self._inputs(task), task.facts.horizon
-        matrix = _matrix(inputs, self.names, self.coding)
+        horizon = task.facts.horizon
+        # The matrices are small, so further threads would only wait, and on a busy machine hold the work up.
+        with threadpool_limits(1, "blas"):
+            inputs = self._inputs(task)
+            matrix = _matrix(inputs, self.names, self.coding)
+            by_networks = self.networks(matrix[:, : len(self.networks.centre)])
         by_trees = self.levels(_mean(self.trees, matrix, horizon))
-        by_networks = self.networks(matrix[:, : len(self.networks.centre)])
         learned = _TREES_SHARE * by_trees + (1 - _TREES_SHARE) * by_networks
         prior = around(horizon * inputs[PACE].to_numpy().astype(np.float64), horizon)
         # No example shows a user who has never been active.
