@@ -2,6 +2,7 @@
 
 import datetime as dt
 import tempfile
+import weakref
 
 import polars as pl
 import pytest
@@ -9,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 import habitcast
 from habitcast import InputError
+from habitcast.log.partitions.storage import Local
 from habitcast.log.reader import read_partitioned
 
 
@@ -120,3 +122,14 @@ def test_json_lines_are_read_a_block_at_a_time(monkeypatch, save):
     in_blocks = habitcast.read(path)
     assert_frame_equal(in_blocks.events, whole.events)
     assert (in_blocks.events.height, in_blocks.dropped) == (120, {"unreadable": 1})
+
+
+def test_spent_and_parked_partitions_let_go_of_their_tables():
+    tables = [pl.DataFrame({"n": [number]}) for number in range(3)]
+    watched = [weakref.ref(table) for table in tables]
+    stored, _ = Local.store((tables.pop(0), None) for _ in range(3))
+    assert all(table() is not None for table in watched)
+    parked = stored.parked()
+    assert all(table() is None for table in watched)
+    doubled, notes = parked.threaded().keep(lambda table: (table * 2, table.item()), "Doubling")
+    assert (notes, pl.concat(doubled.collect("Joining"))["n"].to_list()) == ([0, 1, 2], [0, 2, 4])

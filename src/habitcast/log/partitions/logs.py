@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -75,7 +75,11 @@ def by_range(table: pl.DataFrame, bounds: pl.Series) -> dict[int, pl.DataFrame]:
     """The rows of a table, in their order, by how many of the sorted `bounds` their `user` has reached."""
     if bounds.is_empty():
         return {0: table}
-    user, find = table["user"], partial(bounds.search_sorted, side="right")
+
+    def find(ids: pl.Series) -> pl.Series:
+        return bounds.search_sorted(ids, side="right")
+
+    user = table["user"]
     ranges = table.with_columns((find(user) if user.dtype == pl.String else by_distinct(user, find)).alias("\0range"))
     return {key: rows for (key,), rows in ranges.partition_by("\0range", as_dict=True, include_key=False).items()}
 
