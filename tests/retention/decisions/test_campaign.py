@@ -54,6 +54,32 @@ def test_a_day_run_again_changes_nothing(run, table, ledger, tmp_path):
     assert (ledger.read_bytes(), out.read_bytes()) == before
 
 
+@pytest.mark.parametrize("spoiled", ["zeros in the ledger", "zeros in the log", "long ids"])
+def test_ids_that_were_read_as_numbers_are_refused(run, table, ledger, spoiled):
+    number = pl.col("user").cast(pl.Int64)
+    # Only some ids begin with a zero, so most still match.
+    log = table.with_columns(user=(number * 4).cast(pl.String).str.zfill(3))
+    run(30, log)
+    if spoiled == "zeros in the log":
+        log = log.with_columns(number)
+    else:
+        read(ledger).with_columns(number if "zeros" in spoiled else pl.lit("1.23457E+15").alias("user")).write_csv(
+            ledger
+        )
+    before = ledger.read_bytes()
+    for call in (lambda: run(31, log), lambda: retention.check(ledger, log)):
+        with pytest.raises(InputError, match=r"read as numbers|rounded"):
+            call()
+    assert ledger.read_bytes() == before
+
+
+def test_users_erased_from_the_log_stop_nothing_and_are_counted(run, table, ledger, caplog):
+    log = table.remove(pl.col("user").is_in(run(30)["user"].head(3).implode()))
+    run(31, log)
+    retention.check(ledger, log)
+    assert "3 of the users" in caplog.text
+
+
 def test_the_cooldown_and_a_users_group_hold_over_the_days(run, ledger):
     grown = b""
     for day in [*range(28, 36), 26]:

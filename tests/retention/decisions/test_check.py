@@ -30,8 +30,10 @@ def test_a_change_in_behaviour_calls_for_retraining(table, forecasts):
 
 
 def test_forecasts_wait_for_their_week(table, forecasts):
-    with pytest.raises(InputError, match="must cover 29 to 42"):
+    with pytest.raises(InputError, match=r"too early.* run to day 42.* complete to day 41"):
         retention.check(forecasts, table.filter(pl.col("time") < 42))
+    with pytest.raises(InputError, match="starts by day 29, and not on day 33"):
+        retention.check(forecasts, table.filter(pl.col("time") > 32))
     later = retention.predict(table, method="last-week")
     result = retention.check([forecasts, later], table)
     assert (result.evaluation.cases.height, result.pending) == (forecasts.height, later.height)

@@ -82,7 +82,7 @@ def test_a_handful_of_users_gives_no_verdict(users):
     for seed in range(5):
         lift = Lift.of(trial(np.random.default_rng(seed), users, effect=1, share=0.4)[0])
         assert lift.too_small
-        assert "too small" in repr(lift)
+        assert "too small" in repr(lift) or not lift.rows["holdout"]
         json.dumps(lift.to_dict(), allow_nan=False)
 
 
@@ -92,7 +92,7 @@ def test_a_campaign_that_works_shows_a_lift_and_no_fault_in_the_forecasts(cli, h
     command = ["retention", "campaign", path, "--ledger", ledger, "--out", send, "--top", 1000, "--holdout", 0.3]
     cli(*command, "--as-of", 35)
     back = pl.read_csv(send, infer_schema=False).gather_every(2).select("user", time=pl.lit(36, pl.Int64))
-    with pytest.raises(InputError, match="must cover"):
+    with pytest.raises(InputError, match="too early"):
         retention.check(ledger, log.filter(pl.col("time") < 40))
     cli(*command, "--method", "last-week")
     assert "brought users back" not in repr(retention.check(ledger, log))
@@ -120,4 +120,5 @@ def test_a_ledger_with_no_holdout_judges_nothing(table, tmp_path):
     retention.campaign(table, ledger=tmp_path / "ledger.csv", top=50, holdout=0, as_of=30, method="last-week")
     result = retention.check(tmp_path / "ledger.csv", table)
     assert (result.evaluation, result.lift.returned.difference, result.lift.too_small) == (None, None, True)
-    assert "cannot be judged" in result.verdict
+    assert "cannot be judged, as nobody was held out" in result.verdict
+    assert result.lift.findings == ["Nobody was held out, so there is nothing to compare the 50 contacted with."]

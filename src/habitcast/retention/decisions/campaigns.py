@@ -17,8 +17,9 @@ from habitcast.log.options import ReadOptions, Source, Time
 from habitcast.log.output import check_output, write_table
 from habitcast.log.partitions.lottery import lottery, user_keys
 from habitcast.log.sources.paths import is_moment
+from habitcast.retention.data.partitions import PartitionedTask
 from habitcast.retention.data.preparing import Profile, QuietDays
-from habitcast.retention.decisions.ledger import CONTACT, HOLDOUT, Ledger, check_out, check_path
+from habitcast.retention.decisions.ledger import CONTACT, HOLDOUT, Ledger, check_ids, check_out, check_path
 from habitcast.retention.lists import RankBy, Selection
 from habitcast.retention.methods.protocol import Method
 from habitcast.retention.model import Model
@@ -96,6 +97,7 @@ def campaign(
     day, label = tasks.facts.last_day, tasks.facts.day_label(tasks.facts.last_day)
 
     with Ledger.locked(ledger, tasks.facts) as book:
+        _check_users(book, tasks)
         if again := day in book.chosen["day"]:
             notice(f"{ledger} already has {label}, so these are the same contacts as before. Do not send them twice.")
         else:
@@ -122,6 +124,12 @@ def held_out(users: pl.Series, share: float) -> pl.Series:
     """
     # Day -2 is in no log, and training samples draw on day -1.
     return pl.Series(lottery(user_keys(users), np.array([-2]), seed=0) < share)
+
+
+def _check_users(book: Ledger, tasks: PartitionedTask) -> None:
+    if book.chosen.height:
+        known = pl.concat(tasks.partitions.map(lambda partition: partition.task.ids).collect("Listing users"))
+        check_ids(book.chosen["user"].filter(~book.chosen["user"].is_in(known.implode())), known, book.path)
 
 
 def _check_files(ledger: PathLike, out: PathLike | None, *inputs: object) -> None:

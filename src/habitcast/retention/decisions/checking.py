@@ -12,17 +12,18 @@ import polars as pl
 from habitcast.core.display.progress import notice
 from habitcast.core.display.summaries import Summarised
 from habitcast.core.errors import InputError
+from habitcast.log.calendar import spell_days
 from habitcast.log.events import EventLog, ids_as_given
 from habitcast.log.options import ReadOptions, Source, TableSource
 from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.log.partitions.lottery import drawn
 from habitcast.log.reader import read_partitioned
 from habitcast.log.side import read_days, read_table
-from habitcast.retention.data.activity import Rows
+from habitcast.retention.data.activity import Array, Rows
 from habitcast.retention.data.partitions import PartitionedTask
 from habitcast.retention.data.preparing import QuietDays, prepare_partitioned
-from habitcast.retention.data.task import Task
-from habitcast.retention.decisions.ledger import HOLDOUT, groups
+from habitcast.retention.data.task import Facts, Task
+from habitcast.retention.decisions.ledger import HOLDOUT, check_ids, groups
 from habitcast.retention.decisions.lift import Lift
 from habitcast.retention.evaluation.backtest import outcomes
 from habitcast.retention.evaluation.results import Evaluation, Run
@@ -68,7 +69,9 @@ class Check(Summarised):
     def verdict(self) -> str:
         """Whether to train again, in words."""
         if self.evaluation is None:
-            return "The forecasts cannot be judged, as no user who was held out has had usual days since."
+            held_out = self.lift is not None and self.lift.rows[HOLDOUT]
+            why = "the log lacks ordinary days to test them on" if held_out else "nobody was held out"
+            return f"The forecasts cannot be judged, as {why}."
         rows = self.evaluation.cases.height
         whose = "" if self.lift is None else f" for the {rows:,} held out"
         if self.retrain:
@@ -129,17 +132,10 @@ def check(
     # A quiet week is as quiet for one group as for the other, so it counts towards a lift.
     counted = passed if is_ledger else judged
     if not counted.any():
-        start, end = rows.day.min() - facts.horizon + 1, rows.day.min() + facts.horizon
-        raise InputError(
-            f"To check these forecasts, the log must cover {facts.day_label(start)} to {facts.day_label(end)}, and "
-            f"{head.name} is complete from {facts.day_label(facts.first_day)} to "
-            f"{facts.day_label(facts.last_day)}. Check again with a log that does."
-            if not (passed & (rows.day - facts.first_day + 1 >= facts.horizon)).any()
-            else f"The days after {facts.day_label(rows.day.max())} were unusually quiet in {head.name}, so "
-            "they are no test of these forecasts. Check those of another day."
-        )
+        raise InputError(_why_none(rows.day, facts, head))
     if pending := int((~counted).sum()):
-        notice(f"Left out {pending:,} forecasts whose days have not all been observed.")
+        quiet = ", or were unusually quiet" * (not is_ledger and bool((passed & ~counted).any()))
+        notice(f"Left out {pending:,} forecasts whose days have not all been observed{quiet}.")
     lift = None
     if is_ledger:
         lift = Lift.of(table.filter(passed).with_columns(actual=task.labels(rows.take(passed))))
@@ -151,6 +147,23 @@ def check(
     return Check(evaluation, pending, _faults(evaluation), lift)
 
 
+def _why_none(days: Array, facts: Facts, log: EventLog) -> str:
+    """Why no forecast that was made on these `days` can be checked."""
+    first, due = spell_days(log, [facts.first_day]), days + facts.horizon <= facts.last_day
+    if not due.any():
+        return (
+            f"It is too early to check: the first forecasts run to {spell_days(log, [days.min() + facts.horizon])}, "
+            f"and {log.name} is complete to {spell_days(log, [facts.last_day])}. Check again when it has that day."
+        )
+    latest = days[due].max()
+    if (start := latest - facts.horizon + 1) < facts.first_day:
+        return f"To check these forecasts, give a log that starts by {spell_days(log, [start])}, and not on {first}."
+    return (
+        f"The days after {spell_days(log, [latest])} were unusually quiet in {log.name}, so they are no test of these "
+        "forecasts. Check those of another day."
+    )
+
+
 def _covering(tasks: PartitionedTask, table: pl.DataFrame, log: EventLog) -> Task:
     """One task with the table's users. One who is not in the log was never active, which is an outcome like any."""
     users, share = table["user"].unique(maintain_order=True), _OTHER_DAYS / tasks.user_days
@@ -160,12 +173,16 @@ def _covering(tasks: PartitionedTask, table: pl.DataFrame, log: EventLog) -> Tas
         return replace(task, activity=task.activity.each(lambda days: days.filter(mask[days["user"].to_numpy()])))
 
     task = (tasks.each(needed) if share < 1 else tasks).whole()
-    if not users.is_in(task.ids.implode()).any():
+    absent = users.filter(~users.is_in(task.ids.implode()))
+    check_ids(absent, task.ids, "The table to check")
+    if len(absent) == len(users):
         raise InputError(
             f"No user of the forecasts, such as {table['user'][0]!r}, is in {log.name}. "
             "Give the log they were made from, with its newer days, and the same --user."
         )
-    ids = pl.concat([task.ids, users]).unique(maintain_order=True)
+    if len(absent):
+        notice(f"{len(absent):,} of the users, such as {absent[0]!r}, are not in {log.name}, and count as away.")
+    ids = pl.concat([task.ids, absent])
     return replace(task, ids=ids, as_of=np.full(len(ids), task.facts.last_day), seen_later=None)
 
 

@@ -110,6 +110,23 @@ def groups(table: pl.DataFrame, name: object) -> list[pl.Series]:
     return [group] if group.is_in([CONTACT, HOLDOUT]).fill_null(False).all() else []
 
 
+def check_ids(absent: pl.Series, known: pl.Series, name: object) -> None:
+    """Refuse if any ids that are `absent` from a log's `known` ones were spoiled by being read as numbers.
+
+    Those users would be chosen again within their cooldown, and would seem never to have come back.
+    """
+    if len(rounded := absent.filter(absent.str.contains(r"^\d[.,]\d+E\+\d+$"))):
+        raise InputError(f"{name} has the user {rounded[0]!r}, which is an id that was rounded. {_RESTORE}")
+    if (digits := absent.filter(absent.str.contains(r"^\+?\d+$"))).is_empty():
+        return
+    ours, theirs = (ids.to_frame("id").with_columns(bare=ids.str.strip_chars_start("+0")) for ids in (digits, known))
+    if (twins := ours.join(theirs, "bare", maintain_order="left")).height:
+        raise InputError(
+            f"{name} has the user {twins['id'][0]!r} where the log has {twins['id_right'][0]!r}, so one of them had "
+            "its ids read as numbers. Read them as text, or restore a file that a spreadsheet saved from a copy."
+        )
+
+
 def _check_rows(table: pl.DataFrame, name: object) -> None:
     """Refuse a ledger's rows unless their `format_version` and `group` are known."""
     versions = table["format_version"].cast(pl.Float64, strict=False)

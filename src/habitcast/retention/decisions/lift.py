@@ -86,6 +86,8 @@ class Lift(Summarised):
         """The verdict and the figures, in sentences."""
         returned, days = self.returned, self.active_days
         sizes = f"{self.rows[CONTACT]:,} contacted and {self.rows[HOLDOUT]:,} held out"
+        if not self.rows[HOLDOUT]:
+            return [f"Nobody was held out, so there is nothing to compare the {self.rows[CONTACT]:,} contacted with."]
         if self.too_small:
             first, second = (
                 f"{size['lift'] * 100:g} points takes about {size[CONTACT]:,} contacted and {size[HOLDOUT]:,} held out"
@@ -102,9 +104,9 @@ class Lift(Summarised):
             return said
         return [
             *said,
-            f"It changed the share who returned by {100 * returned.difference:+.1f} points "
-            f"(95% interval {100 * returned.low:+.1f} to {100 * returned.high:+.1f}), "
-            f"and each user's active days by {days.difference:+.2f} ({days.low:+.2f} to {days.high:+.2f}).",
+            f"Against the holdout, the share who returned differed by {100 * returned.difference:+z.1f} points "
+            f"(95% interval {100 * returned.low:+z.1f} to {100 * returned.high:+z.1f}), "
+            f"and each user's active days by {days.difference:+z.2f} ({days.low:+z.2f} to {days.high:+z.2f}).",
         ]
 
     @property
