@@ -117,3 +117,12 @@ def test_the_charts_are_figures_that_leave_matplotlib_as_it_was(plain):
     assert [bar.get_width() for bar in bars] == sorted(plain.retention.evaluation.scores["mae"])
     assert list(figures["outlook"].axes[0].lines[1].get_ydata()[1:]) == plain.outlook.table["dau"].to_list()
     assert figures["accuracy"]._repr_png_().startswith(b"\x89PNG")
+
+
+def test_newcomers_of_long_ago_are_dated_and_a_total_that_is_far_off_is_said():
+    # Nobody joins after day 20, and everyone comes twice as often in the last week.
+    visits = [(n, day) for n in range(200) for day in range(1 + n % 20, 71) if (day + n) % (2 if day > 63 else 4) == 0]
+    text = repr(habitcast.report(pl.DataFrame(visits, ["user", "time"], orient="row")))
+    assert "Of the users first seen from day" in text
+    assert "missed a user's number of active days" in text
+    assert "Its total of active days was off by up to" in text

@@ -15,6 +15,7 @@ from habitcast.reporting.parts.next_app import METHOD, NextApp
 from habitcast.reporting.parts.risk import Risk
 from habitcast.reporting.wording import amount, counted, day, method, number, numbers, percent, percents, signed, span
 from habitcast.retention.data.task import Facts
+from habitcast.retention.decisions.outlook.flows import MONTH
 from habitcast.retention.evaluation.results import Evaluation
 from habitcast.retention.methods import METHODS
 
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
 _TARGETED_PERCENT, _TOLD_CHANGES = 10, 3
 #: Below this, the figures of a group of users are mostly chance.
 _FEW_USERS = 20
-_LARGE_ERROR = 0.25
+#: An error in a day's users, and in a period's active days, that the findings own up to.
+_LARGE_ERROR, _LARGE_TOTAL = 0.25, 0.15
 
 
 class Finding(NamedTuple):
@@ -50,7 +52,7 @@ def findings(report: "Report") -> Iterator[Finding]:
         yield from _expected(report.retention, report.audience.facts)
         yield from _targeting(report.retention)
     if report.newcomers and report.audience:
-        yield from _staying(report.newcomers, report.audience.facts.rhythm)
+        yield from _staying(report.newcomers, report.audience)
         yield from _sign(report.newcomers)
     if report.retention:
         yield from [] if report.retention.rough else apps
@@ -149,16 +151,20 @@ def _targeting(risk: Risk) -> Iterator[Finding]:
             )
 
 
-def _staying(newcomers: Newcomers, rhythm: int) -> Iterator[Finding]:
+def _staying(newcomers: Newcomers, audience: Audience) -> Iterator[Finding]:
     rows = newcomers.latest.filter(pl.col("newcomers") >= _FEW_USERS)
     if rows.is_empty():
         return
     # Nobody expects a shop's customer on one exact day.
-    word, rows = ("by", rows.tail(2)) if rhythm > WEEK else ("on", rows)
+    word, rows = ("by", rows.tail(2)) if audience.facts.rhythm > WEEK else ("on", rows)
+    first, last, days = rows["first"].sort()[0], rows["last"].sort()[-1], audience.daily["day"]
+    # Those of the log's first day may have joined long before, and a product may have stopped taking newcomers.
+    recent = first != days[0] and last in days.tail(rows["day"][0] + MONTH)
+    who = "latest newcomers" if recent else f"users first seen from {day(first)} to {day(last)}"
     shares = [percent(share) for share in rows[f"{word}_day"]]
     shares = shares if len(set(shares)) == len(shares) else percents(rows[f"{word}_day"])
-    said = [f"{share} {word} day {days}" for share, days in zip(shares, rows["day"], strict=True)]
-    text = f"Of the latest newcomers, {wording.listed([said[0].replace(' ', ' came back ', 1), *said[1:]])}."
+    said = [f"{share} {word} day {later}" for share, later in zip(shares, rows["day"], strict=True)]
+    text = f"Of the {who}, {wording.listed([said[0].replace(' ', ' came back ', 1), *said[1:]])}."
     shown = min(1, rows.height - 1)
     yield Finding(shares[shown], f"newcomers back {word} day {rows['day'][shown]}", text)
 
@@ -182,6 +188,9 @@ def _backtest(risk: Risk) -> Finding:
     evaluation = risk.evaluation
     ranks = evaluation.sparse and not evaluation.scores["churn_auc"].has_nulls()
     figure, label, text, _ = _ranking(evaluation) if ranks else _error(evaluation)
+    off = [abs(error) for error in evaluation.totals.filter(method=METHODS.default)["error"].drop_nulls()]
+    if off and (ranks or max(off) > _LARGE_TOTAL):
+        text += f" Its total of active days was off by {'up to ' * (len(off) > 1)}{percent(max(off))}."
     rough = " With so few forecasts, take every retention figure here as rough." if risk.rough else ""
     return Finding(figure, label, f"Over {counted(evaluation.cases.height, 'past forecast')}, habitcast {text}{rough}")
 
@@ -196,8 +205,6 @@ def _ranking(evaluation: Evaluation) -> Finding:
     # Telling those who left long ago from the rest is easy.
     if recent != wording.DASH:
         text += f" Among recently active users alone, it was {recent} against {rule_recent}."
-    if off := evaluation.totals.filter(method=METHODS.default)["error"].drop_nulls().to_list():
-        text += f" Its total of active days was off by up to {percent(max(map(abs, off)))}."
     return Finding(own, "leavers ranked right", text)
 
 

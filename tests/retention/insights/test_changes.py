@@ -67,6 +67,15 @@ def test_of_two_groups_the_one_that_moved_is_named(population, rises):
     assert (table["change"][0] > 0) == rises
 
 
+@pytest.mark.parametrize("seed", [0, 6, 7])
+def test_a_dip_is_put_down_to_the_group_with_nearly_all_the_users_only_if_the_rest_were_spared(population, seed):
+    log, profile = population(seed, users=600)
+    profile = profile.select("user", home=pl.col("user") // 2 % 16 > 0, town=pl.col("user") // 2 % 9)
+    assert found(retention.changes(vanish(log, profile, pl.col("home")), profile=profile)) == [("home", "1")]
+    thinned = log.remove(pl.col("time") > 49, (pl.col("user") + pl.col("time")) % 2 == 0)
+    assert retention.changes(thinned, profile=profile).is_empty()
+
+
 def test_a_country_s_cities_are_not_named_again(population):
     log, profile = population(4, users=4000)
     profile = profile.with_columns(city=pl.format("{}-{}", "country", pl.col("user") % 3))

@@ -65,3 +65,9 @@ def test_a_user_past_their_as_of_day_has_not_left_their_cohort():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         retention.cohorts(days_of(a=[1, 2]), **options)
+
+
+def test_the_latest_figures_never_take_a_far_day_from_the_old_users_of_the_opening_days():
+    old = {f"old{n}": range(1, 11) for n in range(900)}
+    log = days_of(**old, **{f"new{n}": [3 + n % 8] for n in range(160)})
+    assert latest(prepare(habitcast.read(log)), [1, 7]).select("first", "on_day").rows() == [(3, 0.0), (3, 0.0)]

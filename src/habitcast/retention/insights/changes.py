@@ -18,6 +18,8 @@ _FALSE_DISCOVERIES = 0.05
 _CHANGE = pl.col("change")
 #: A change must be large. And when most users fall, the rest seem to rise, so it must be the group's own move too.
 _NOTABLE = ((_CHANGE < -0.15) & (pl.col("own") > 1 / 4)) | ((_CHANGE > 0.15) & (pl.col("own") > 2 / 3))
+#: A group that holds most users, and has fallen by more than its own interval allows.
+_MOST_FELL = (pl.col("users") > pl.sum("users").over("trial") / 2) & _NOTABLE & (pl.col("high") < 0)
 _MOST_CHANGES = 10
 _SCHEMA = pl.Schema(
     {"column": pl.String(), "value": pl.String(), "days": pl.Int64(), "users": pl.Int64(), "actual": pl.Int64()}
@@ -89,7 +91,9 @@ class Changes(NamedTuple):
         count = tests.height
         while len(found) < _MOST_CHANGES:
             # Benjamini and Hochberg's thresholds, taken from the surest down.
-            passing = tests.filter(_NOTABLE, pl.col("p_value") * count <= _FALSE_DISCOVERIES * (len(found) + 1))
+            sure = _NOTABLE & (pl.col("p_value") * count <= _FALSE_DISCOVERIES * (len(found) + 1))
+            # A dip that is still going on shows that most users fell. Whether the rest were spared is one question.
+            passing = tests.filter(sure | _MOST_FELL if task.facts.dip_since is not None and not found else sure)
             if passing.is_empty():
                 break
             best = _mover(passing.sort(_CHANGE > 0, maintain_order=True).head(1), tests)
@@ -105,8 +109,7 @@ class Changes(NamedTuple):
 
 def _mover(best: pl.DataFrame, tests: pl.DataFrame) -> pl.DataFrame:
     """`best`, unless it only rose against a group that holds most users and has itself fallen."""
-    most = pl.col("users") > pl.sum("users") / 2
-    fallen = tests.filter(trial=best["trial"].item()).filter(most, _NOTABLE, pl.col("high") < 0)
+    fallen = tests.filter(_MOST_FELL, column=best["column"].item()).head(1)
     return fallen if best["change"].item() > 0 and fallen.height else best
 
 

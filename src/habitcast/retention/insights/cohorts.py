@@ -77,10 +77,11 @@ def latest(task: Task, days: Sequence[int]) -> pl.DataFrame:
 
     `on_day` and `by_day` are the shares of them who were active on that day, and on any day up to it.
     """
-    rows, everyone = [], first_days(task)
+    # Chosen once, or a far day would be that of the old users of the opening days, and a near one that of newcomers.
+    rows, everyone = [], newcomers(task, first_days(task))
     for day in days:
         first = everyone.take(_returns(task, everyone, day)["on"].is_not_null().to_numpy())
-        if not len((first := newcomers(task, first)).day):
+        if not len(first.day):
             continue
         newest = np.sort(first.day)[-_LATEST_USERS:]
         first = first.take(first.day >= min(newest[0], newest[-1] - _LATEST_DAYS + 1))
