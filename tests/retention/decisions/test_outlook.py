@@ -71,6 +71,37 @@ def test_an_outage_does_not_drag_it_down(lost):
     assert miss(forecast, counted(log, range(101, 129))) < 0.13
 
 
+def test_days_lost_at_the_very_end_do_not_make_regulars_look_gone():
+    rng = np.random.default_rng(0)
+    user, time = np.nonzero(rng.random((600, 60)) < rng.beta(0.4, 0.4, (600, 1)))
+    log = pl.DataFrame({"user": user, "time": time + 1})
+    forecast = retention.outlook(log.filter(pl.col("time") < 51), as_of=55, quiet_days="51..55", days=3)
+    assert miss(forecast, counted(log, range(56, 59))) < 0.04
+
+
+def test_a_closed_fortnight_does_not_send_the_band_sky_high():
+    log = product(days=36).remove(pl.col("time").is_between(24, 35))
+    assert retention.outlook(log, days=90)["dau_high"].max() < 4 * log["time"].value_counts()["count"].max()
+
+
+@pytest.mark.parametrize("days", [6, 10])
+def test_old_users_who_turn_up_in_a_young_log_are_not_carried_on_as_growth(days):
+    rng = np.random.default_rng(0)
+    user, time = np.nonzero(rng.random((3000, 40)) < rng.beta(0.7, 2, (3000, 1)))
+    log = pl.DataFrame({"user": user, "time": time + 1})
+    forecast, truth = retention.outlook(log, as_of=days), counted(log, range(days + 1, days + 29))
+    assert forecast["mau"][-1] == pytest.approx(truth["mau"][-1], rel=0.15)
+
+
+def test_the_newcomers_of_a_launch_are_carried_on():
+    first = np.repeat(np.arange(1, 7), 300)[:, None]
+    day = np.arange(1, 7)
+    user, time = np.nonzero((day == first) | (day > first) & (np.random.default_rng(0).random((1800, 6)) < 0.4))
+    forecast = retention.outlook(pl.DataFrame({"user": user, "time": time + 1}), days=7)
+    assert forecast["newcomers"].to_list() == pytest.approx([300] * 7, rel=0.1)
+    assert forecast["dau"].min() > (time == 5).sum()
+
+
 def test_a_drop_that_lasts_becomes_the_level():
     log = product().filter((pl.col("time") < 75) | (pl.col("user") % 3 == 0))
     assert miss(retention.outlook(log, as_of=100), counted(log, range(101, 129))) < 0.25

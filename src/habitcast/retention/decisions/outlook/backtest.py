@@ -8,7 +8,7 @@ from habitcast.retention.data.activity import Array
 
 COVERAGE = 0.8
 #: Forecasts from the first week know no weekday, so their errors say little of later ones.
-FIRST_ORIGIN = 6
+_FIRST_ORIGIN = 6
 #: Forecasts are judged on so many days, however many were asked for. Past them, the band's growth is carried on.
 JUDGED_DAYS = 28
 #: An error's weight halves over this share of the days tested.
@@ -22,6 +22,8 @@ _DOUBLINGS = np.array([1, 3, 7, 20, 60, 200])
 _UNSEEN_DAYS = 2
 #: With no errors to go by, the band reaches this share of the steadied count: about a third of the count itself.
 _UNTESTED = 0.08
+#: Days on which nobody came widen the band both ways. It stops at this many times the forecast or the busiest day.
+_MOST_TIMES = 3
 _SPANS = (7, 28, 90)
 _SCHEMA = {
     "days_ahead": pl.String,
@@ -40,7 +42,7 @@ def outcomes(counts: Array, ahead: int) -> Array:
 def band(counts: Array, paths: Array) -> tuple[Array, Array]:
     """The low and high ends [ahead] around the last of the `paths` [origins, ahead] from each day of `counts`."""
     errors = np.abs(_steadied(outcomes(counts, JUDGED_DAYS)) - _steadied(paths[:, :JUDGED_DAYS]))
-    errors, centre = errors[FIRST_ORIGIN:-1][-_ORIGINS:], _steadied(paths[-1])
+    errors, centre = errors[_FIRST_ORIGIN:-1][-_ORIGINS:], _steadied(paths[-1])
     growths = np.sqrt(1 + np.arange(paths.shape[1]) / _DOUBLINGS[:, None])
     if len(errors) < 3:
         width = _UNTESTED * centre * growths[2]
@@ -56,12 +58,13 @@ def band(counts: Array, paths: Array) -> tuple[Array, Array]:
         growth = odds @ growths / odds.sum()
         size = np.quantile(errors / growth[lead], COVERAGE, weights=weights, method="inverted_cdf")
         width = growth * size * (1 + _UNSEEN_DAYS / tested)
-    return np.maximum(centre - width, 1) ** 4 - 1, (centre + width) ** 4 - 1
+    most = _MOST_TIMES * np.maximum(paths[-1], counts.max())
+    return np.maximum(centre - width, 1) ** 4 - 1, np.minimum((centre + width) ** 4 - 1, most)
 
 
 def backtest(counts: Array, paths: Array, ahead: int) -> pl.DataFrame:
     """`Outlook.backtest`, for the forecasts from every third day. Each one's band knows only the errors before it."""
-    origins = np.arange(len(counts) - 2, max(FIRST_ORIGIN, len(counts) - _ORIGINS) - 1, -3)
+    origins = np.arange(len(counts) - 2, max(_FIRST_ORIGIN, len(counts) - _ORIGINS) - 1, -3)
     if not len(origins):
         return pl.DataFrame(schema=_SCHEMA)
     truth = outcomes(counts, ahead)[origins]

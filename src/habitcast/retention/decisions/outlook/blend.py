@@ -5,16 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from habitcast.retention.data.activity import Array
-from habitcast.retention.decisions.outlook.backtest import FIRST_ORIGIN, JUDGED_DAYS, outcomes
-from habitcast.retention.decisions.outlook.flows import Flows, carried, steered
+from habitcast.retention.decisions.outlook.backtest import JUDGED_DAYS, outcomes
+from habitcast.retention.decisions.outlook.flows import MONTH, Flows, carried, steered, strangers
 from habitcast.retention.decisions.outlook.smoothing import WEEK, filtered, levelled, weekday_shapes
 
 #: A view's weight is its error to this negative power, once the log is long enough to tell the views apart.
 _SHARPNESS, _TELLING_DAYS = 4, 28
 #: An error's weight halves after so many days.
 _ERROR_HALF_LIFE = 56
-#: The flows get their full say after so many days. Before that, they take old users who turn up for growth.
-_FLOW_DAYS = 21
 
 
 class Blend(NamedTuple):
@@ -36,6 +34,11 @@ def blend(flows: Flows, usual: Array, ahead: int) -> Blend:
     arrivals[0] = np.nan
     shapes, newcomers = weekday_shapes(counts), filtered(arrivals, ahead)
     rates = flows.rates(shapes[:, WEEK - 1] * usual)
+    # In the log's first month, old users who turn up look new too. Carried on, they would be taken for growth.
+    if len(usual) == len(flows.newcomers):
+        for day in range(min(len(usual), MONTH)):
+            most = strangers(np.where(usual, flows.newcomers, np.nan)[: day + 1], rates[day], ahead)
+            newcomers[day] = np.minimum(newcomers[day], most * shapes[day, np.arange(ahead) % WEEK])
     views = np.stack(
         [filtered(counts, ahead), levelled(counts, shapes, ahead), carried(away, rates, shapes, newcomers)]
     )
@@ -48,9 +51,11 @@ def _weights(views: Array, counts: Array) -> Array:
     """[views, origins], from the errors that were known on each origin. The last view is the flows."""
     errors = np.nan_to_num(np.abs(views[:, :, :JUDGED_DAYS] - outcomes(counts, JUDGED_DAYS)))
     days = np.arange(len(counts))
-    due = (days[FIRST_ORIGIN:, None] + np.arange(1, JUDGED_DAYS + 1)).ravel()
-    by_day = np.array([np.bincount(due, view[FIRST_ORIGIN:].ravel(), len(days))[: len(days)] for view in errors])
+    # The first day's forecasts know nothing.
+    due = (days[1:, None] + np.arange(1, JUDGED_DAYS + 1)).ravel()
+    by_day = np.array([np.bincount(due, view[1:].ravel(), len(days))[: len(days)] for view in errors])
     recent = by_day @ np.triu(0.5 ** (np.abs(days - days[:, None]) / _ERROR_HALF_LIFE)) + 1e-6
     weights = (recent / recent.min(axis=0)) ** (-_SHARPNESS * days / (days + _TELLING_DAYS))
-    weights[-1] *= np.minimum(days / _FLOW_DAYS, 1) ** 2
+    # On a quiet day everyone seems to have been away for longer, and so to be slow to return.
+    weights[-1] *= np.isfinite(counts)
     return np.asarray(weights / weights.sum(axis=0))

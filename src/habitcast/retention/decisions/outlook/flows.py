@@ -9,6 +9,7 @@ import numpy as np
 from habitcast.retention.data.activity import Array
 from habitcast.retention.data.partitions import PartitionedTask
 from habitcast.retention.data.task import Task
+from habitcast.retention.decisions.outlook.smoothing import WEEK
 
 MONTH = 30
 #: In the rates of return, a day's weight halves after so many days.
@@ -58,6 +59,24 @@ class Flows:
             # A short log has seen no long absence. Among users of mixed habits the rate falls about like 1 / absence.
             guess = rates[:, absence] * (absence + 1) / (absence + 2)
         return np.asarray(rates)
+
+
+def strangers(newcomers: Array, rates: Array, ahead: int) -> Array:
+    """The most newcomers [ahead] to expect after a young log's `newcomers` [days], with NaN for a quiet day.
+
+    Someone first seen on day n may be an old user who was away for n days. If all are, newcomers dwindle from day to
+    day by the `rates` [absences] at which such users return; at a launch none are. The log's own fall tells which.
+    """
+    absence = np.arange(len(newcomers) + ahead - 1)
+    known = np.minimum(absence, MONTH - 1)
+    left = np.append(0, np.log1p(-(rates[known] * (known + 1) / (absence + 1)).clip(1e-6, 0.95)).cumsum())
+    seen = newcomers > 0
+    if seen.sum() < 2:
+        return np.full(ahead, np.inf)
+    past, counts = left[: len(newcomers)][seen], newcomers[seen]
+    old = np.polyfit(past, np.log(counts), 1)[0].clip(0, 1)
+    level = counts[-WEEK:].sum() / np.exp(old * past[-WEEK:]).sum()
+    return np.asarray(level * np.exp(old * left[len(newcomers) :]))
 
 
 def carried(away: Array, rates: Array, shapes: Array, newcomers: Array) -> Array:
