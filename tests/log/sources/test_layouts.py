@@ -252,3 +252,36 @@ def test_a_document_with_a_record_on_each_line_is_no_json_lines(save):
     assert rows(read(save(f'{{"count": [3], "events": [\n{records}\n], "more": false}}\n'))) == ROWS
     with pytest.raises(InputError, match="not valid JSON"):
         read(save(f"[{records}] [{records}]"))
+
+
+def test_a_date_in_three_columns_or_folders(save):
+    days = ["2026-02-28", "2026-03-01"]
+    named = save("user,Year,Month,Day,time\n7,2026,Feb,28,09:30\n7,2026,March,1,10:00\n")
+    folder = save("user\n7\n", "logs/year=2026/month=02/day=28/a.csv").parents[3]
+    save("user\n7\n", "logs/year=2026/month=03/day=01/a.csv")
+    # Here they tell of the day of arrival.
+    copies = save("user,time,year,month,day\n7,2026-02-28 23:00,2026,3,1\n7,2026-03-01 09:00,2026,3,1\n", "b.csv")
+    for source in (named, folder, copies):
+        assert [f"{time:%F}" for time in read(source).events["time"]] == days
+
+
+def test_a_list_of_users_in_a_folder_is_no_events(save):
+    folder = save("user_id,created_at,plan\n7,2025-01-01,pro\n", "logs/customers.csv").parent
+    save("user_id,created_at\n7,2026-03-01\n", "logs/visits.csv")
+    save("user_id,created_at\n8,2026-03-01\n", "logs/members.csv")
+    log = read(folder)
+    assert (log.events.height, list(log.skipped)) == (2, [str(folder / "customers.csv")])
+
+
+def test_a_comment_above_json_is_named(save):
+    with pytest.raises(InputError, match="'# exported today' above its JSON"):
+        read(save('# exported today\n{"user": 7, "time": "2026-03-01"}\n'))
+
+
+def test_seconds_that_may_count_from_2001_are_asked_about():
+    table = {"user": [7, 7], "time": [794_134_805, 794_234_805]}
+    with pytest.raises(InputError, match=r"--date-format 'apple'.*--date-format 'unix'"):
+        read(table)
+    years = [read(table, date_format=answer).events["time"][0].year for answer in ("apple", "unix")]
+    assert years == [2026, 1995]
+    assert read({"user": [7, 7], "time": [794_134_805, 881_250_949]}).events["time"][1].year == 1997

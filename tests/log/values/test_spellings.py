@@ -83,8 +83,8 @@ def test_an_abbreviation_of_several_zones_needs_the_zone(options):
         ({"time": [APPLE], "app": ["com.apple.Safari"]}, {}, 2025),
         ({"time": [APPLE], "app": ["com.apple.Safari"]}, {"date_format": "unix"}, 1994),
         ({"time": [APPLE + 0.25]}, {}, 2025),
-        ({"time": [APPLE]}, {}, 1994),
-        ({"time": [APPLE], "app": ["242"]}, {}, 1994),
+        ({"time": [APPLE * 1000], "app": ["com.apple.Safari"]}, {}, 2025),
+        ({"time": [881_250_949], "app": ["242"]}, {}, 1997),
         ({"ZDATE": [UNIX]}, {"time": "ZDATE"}, 2025),
     ],
 )

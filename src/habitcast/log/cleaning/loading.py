@@ -21,10 +21,10 @@ from habitcast.log.planning.rows import RowReader, Survey
 from habitcast.log.side import profile_of
 from habitcast.log.sources.opening import describe, open_tables
 from habitcast.log.sources.paths import ROUTINE, SIDE_TABLE, is_remote
-from habitcast.log.sources.readers import wide
+from habitcast.log.sources.readers import choosing, wide
 from habitcast.log.sources.table import Request, Table, explained
 from habitcast.log.sources.unpack import order
-from habitcast.log.values.columns import USUAL, listing
+from habitcast.log.values.columns import USUAL, key, listing
 
 #: The `Survey` of some rows, a profile that came with the log, or what was passed over and why.
 Note = Survey | pl.DataFrame | dict[str, str]
@@ -87,6 +87,7 @@ class Loader:
         #: Settled by the first table.
         self._traits: list[str] | None = None
         self._first = ""
+        self._columns: set[str] = set()
 
     def read(self, origin: Origin) -> Loaded:
         batches, notes = origin.batches(self)
@@ -125,8 +126,15 @@ class Loader:
             else:
                 self._request.skipped[table.name] = SIDE_TABLE
             return
+        own = set(map(key, table.columns))
+        self._columns = self._columns or own
+        # The sign-up dates in a list of users would pass for events.
+        first, this = (choosing.is_beside(Path(name).name) for name in (self._first, table.name))
+        if self.format is PLAIN and this and not first and own != self._columns:
+            self._request.skipped[table.name] = SIDE_TABLE
+            return
         if "time" not in self.options:
-            table = wide.by_day(table)
+            table = wide.with_date(wide.by_day(table))
         format = self.format if self.format and "format" in self.options else self._recognise(table)
         if table.headerless and format.positions:
             table = table.headed(format.positions)

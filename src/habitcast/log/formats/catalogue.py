@@ -8,6 +8,7 @@ import polars as pl
 from habitcast.core.errors import InputError
 from habitcast.log.formats import analytics, phones
 from habitcast.log.formats.layouts import PLAIN, Format
+from habitcast.log.sources.readers.choosing import is_beside
 from habitcast.log.sources.table import Table
 from habitcast.log.values.columns import present, usual
 
@@ -89,7 +90,8 @@ def is_side_table(format: Format, name: str, events: str) -> bool:
 def turn(name: str) -> int:
     """When a file is read: a format's main table first, and what may be a side table once the format is known."""
     parts = Path(name).parts[-2:]
-    return -1 if _matches(_MAIN_TABLES, parts[-1]) else int(any(_matches(_SIDE_TABLES, part) for part in parts))
+    beside = is_beside(parts[-1]) or any(_matches(_SIDE_TABLES, part) for part in parts)
+    return -1 if _matches(_MAIN_TABLES, parts[-1]) else int(beside)
 
 
 def _matches(pattern: str | None, name: str) -> bool:

@@ -74,6 +74,11 @@ def make_plan(
     surveys = [Survey.total(same) for same in tables]
     _check_readable(surveys, name)
     whole = Survey.total(surveys)
+    if whole.counts["may be Apple's"] == len(batches):
+        raise InputError(
+            f"Counted from 1970, the times in {name} all fall before 1998. Give --date-format 'apple' if they count "
+            "from 2001, as on Apple's devices, or --date-format 'unix' if the log is that old."
+        )
     # The source column of each role, as the first table that has the role names it.
     columns = {role: names[0] if names else "" for survey in surveys[::-1] for role, names in survey.columns.items()}
 

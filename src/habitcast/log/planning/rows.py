@@ -130,6 +130,7 @@ class RowReader:
 
     def _batch(self, batch: pl.DataFrame, table: Table, format: Format, survey: Survey) -> pl.DataFrame:
         spelled, rows = times.parse_times(batch, survey.columns, self._date_format, table.name, self._zone)
+        survey.counts["may be Apple's"] = int(not self._date_format and times.may_be_apple(spelled, rows))
         if format.times:
             old, new = (times.WALL, times.UTC) if format.times == "utc" else (times.UTC, times.WALL)
             rows = rows.with_columns(pl.col("kind").replace(old, new))

@@ -183,6 +183,8 @@ def _text(file: File, request: Request) -> Iterator[Table]:
         request.skipped[file.name] = ROUTINE
     elif records.JSON.match(start):
         yield from records.tables(file)
+    elif below := re.match(r'(?:(?:#|//|`{3}).*\n\s*+)++(?=\[?\s*\{\s*")', start):
+        raise InputError(f"{file.name} has {below[0].splitlines()[0][:60]!r} above its JSON. Remove that line.")
     elif dumps.DUMPSYS.search(start):
         yield dumps.dumpsys(file)
     else:

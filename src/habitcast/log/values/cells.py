@@ -13,8 +13,11 @@ from habitcast.log.values.escape import restore
 _NO_ID = ["", "NULL", "\\N", "#N/A", "<NA>", "(not set)"]
 _NO_NUMBER = r"(?i)^(|-|\?|null|none|n/?a|[+-]?nan|nat|[+-]?inf(inity)?|\\N|<NA>|#.*[!?A])$"
 _ANSWERS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "active"), 1.0),
-    **dict.fromkeys(("false", "f", "no", "n", "inactive"), 0.0),
+    **dict.fromkeys(("true", "t", "yes", "y", "active", "present", "x", "✓", "✔"), 1.0),
+    **dict.fromkeys(("false", "f", "no", "n", "inactive", "absent"), 0.0),
+    # A spreadsheet writes these in its user's language.
+    **dict.fromkeys(("wahr", "ja", "vrai", "oui", "verdadero", "sí", "si", "sim", "да", "是"), 1.0),
+    **dict.fromkeys(("falsch", "nein", "faux", "non", "falso", "não", "нет", "否"), 0.0),
 }
 #: Days, hours, minutes and seconds: as a clock shows them, with days as pandas and Python write them, and in ISO 8601.
 _SPANS = (
@@ -125,6 +128,11 @@ def numbers(values: pl.Series, where: str, separator: str | None) -> tuple[pl.Se
         result = _spelled(text, f"{where}, column {values.name!r},", separator)
         unreadable = values.filter(result.is_null() & ~text.str.contains(_NO_NUMBER))
     return result.set((~result.is_finite()).fill_null(False), None), unreadable
+
+
+def is_no(text: str) -> bool:
+    """Whether a word means no, as `inactive` does."""
+    return _ANSWERS.get(text.lower()) == 0
 
 
 def _seconds(cell: pl.Expr, pattern: str) -> pl.Expr:

@@ -29,6 +29,8 @@ _YEAR_100 = 36_159 * _DAY - _SINCE_YEAR_1
 #: The values of `date_format` that say where a count of seconds starts.
 _UNIX, _APPLE = "unix", "apple"
 _APPLE_COLUMN = re.compile(r"Z\w*(DATE|TIME|STAMP)\w*|(?i:.*(apple|cocoa|core.?data|absolute).*)")
+#: MovieLens 100K begins here. As Apple's seconds, it is 2028.
+_FIRST_LOGS = dt.datetime(1997, 9, 1)
 #: How often the spelling of the first unread value is tried on the rest, before the slower search for them all.
 _QUICK_TRIES = 3
 
@@ -65,7 +67,7 @@ def parse_times(
         # Beside a date it is a time of day, and alone it counts days.
         nanoseconds = spelled.dt.total_nanoseconds()
         spelled = nanoseconds.cast(pl.Time, strict=False) if columns.get("date") else nanoseconds / (1000 * _DAY)
-    if columns.get("date") and _is_time_of_day(spelled):
+    if columns.get("date") and is_time_of_day(spelled):
         spelled = _join(batch[columns["date"][0]], spelled).alias(f"{columns['date'][0]},{spelled.name}")
     elif columns.get("date") and _disagree(spelled.head(200), batch[columns["date"][0]].head(200), date_format, zone):
         raise InputError(
@@ -85,7 +87,8 @@ def is_read(parsed: pl.DataFrame) -> pl.Series:
     return parsed.select(pl.any_horizontal(pl.col(readings).is_not_null())).to_series()
 
 
-def _is_time_of_day(values: pl.Series) -> bool:
+def is_time_of_day(values: pl.Series) -> bool:
+    """Whether a column has times with no date."""
     sample = values.drop_nulls().head(20).cast(pl.String).str.strip_chars()
     return any(map(_TIME_OF_DAY.fullmatch, sample)) or values.name.strip().lower() in ("hour", "hr", "hour_of_day")
 
@@ -106,6 +109,14 @@ def _disagree(stamps: pl.Series, dates: pl.Series, date_format: str | None, zone
     return bool(apart.sum() > len(apart) / 2)
 
 
+def may_be_apple(spelled: pl.Series, parsed: pl.DataFrame) -> bool:
+    """Whether numbers, counted from 1970, all end before the web's first well-known logs begin."""
+    if spelled.dtype.is_temporal() or not spelled.head(20).cast(pl.Float64, strict=False).count():
+        return False
+    latest = parsed["time"].max()
+    return isinstance(latest, dt.datetime) and dt.datetime(1976, 1, 1) < latest < _FIRST_LOGS and UTC in parsed["kind"]
+
+
 def _from_apple(values: pl.Series, apps: Sequence[pl.Series], where: str) -> bool:
     """Whether seconds count from 2001. From 1970 they would be the 1990s, whose logs have no apps or fractions."""
     if not (values.dtype == pl.String or values.dtype.is_numeric()):
@@ -113,7 +124,8 @@ def _from_apple(values: pl.Series, apps: Sequence[pl.Series], where: str) -> boo
     first = values.head(200).cast(pl.Float64, strict=False)
     if not first.count():
         return False
-    early = first.is_between(2e8, 1e9) | first.is_between(2e17, 1e18) & bool(_APPLE_COLUMN.fullmatch(values.name))
+    early = first.is_between(2e8, 1e9) | first.is_between(3e11, 1e12)
+    early |= first.is_between(2e17, 1e18) & bool(_APPLE_COLUMN.fullmatch(values.name))
     if 2 * early.sum() <= first.count():
         return False
     if _APPLE_COLUMN.fullmatch(values.name):

@@ -72,8 +72,13 @@ def candidates(tables: Mapping[str, Sequence[str]], expected: Collection[str]) -
     """By title, the tables that could hold events, each with the `key` of the column for each of its roles."""
     found = {title: _roles(columns, expected) for title, columns in tables.items()}
     timed = {title: roles for title, roles in found.items() if "time" in roles or "named" in roles}
-    likely = {title: roles for title, roles in timed.items() if not _BESIDE.fullmatch(key(title))} or timed
+    likely = {title: roles for title, roles in timed.items() if not is_beside(title)} or timed
     return {title: roles for title, roles in likely.items() if roles.get("time") != _SIGN_UP} or likely
+
+
+def is_beside(title: str) -> bool:
+    """Whether the name of a sheet, table or file says that it is about the log or its users, like `users.csv`."""
+    return _BESIDE.fullmatch(key(title.partition(".")[0])) is not None
 
 
 def _roles(columns: Sequence[str], expected: Collection[str]) -> dict[str, str]:

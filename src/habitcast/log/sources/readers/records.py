@@ -22,7 +22,7 @@ _MAX_DOCUMENT = 1024 * MIB
 _FIRST_BLOCK, _BLOCK = MIB // 4, 16 * MIB
 _RUNS, _RUN = 50, 20
 _FIELD_DEPTH = 3
-_WRAPPERS = ("events", "results", "data", "rows", "batch")
+_WRAPPERS = ("events", "results", "data", "rows", "batch", "items", "records")
 _MARK = re.compile(r"\s*(.?)\s*")
 # Python writes NaN for a missing value, and an id may have more digits than any integer type.
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None, parse_int=str)

@@ -1,21 +1,46 @@
-"""Tables with a row for each user and a column for each day."""
+"""Tables that spread the date over columns: one for each day, or one each for the year, the month and the day."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import polars as pl
 
 from habitcast.log.sources.table import MALFORMED, Table, streamed
 from habitcast.log.values import times
-from habitcast.log.values.columns import key, usual
+from habitcast.log.values.columns import key, present, usual
 
 #: R and SQL cannot begin a name with a digit, and pandas names the measure as well.
 _DATE = re.compile(r"(?:[^\W\d]+[ _]?)??(\d{1,4}([-/._])\d\d?\2\d{1,4}|\d{8})(?:[ T]00:00(?::00)?\S*)?")
 _DAY_NUMBER = re.compile(r"(?:day|d)?[ _]?(\d{1,5})", re.IGNORECASE)
 _TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|all|average|mean)\s*:?\s*$"
 _CELLS_A_BATCH = 500_000
-_TICK = r"^\s*[xX✓✔]\s*$"
+
+
+def with_date(table: Table) -> Table:
+    """The table with `date` in place of `year`, `month` and `day`, where the last would pass for a day number."""
+    parts = present(("year", "month", "day"), table.columns)
+    if len(parts) != 3 or present(usual("date"), table.columns) != parts[2:]:
+        return table
+    # Beside a whole timestamp they are only copies, such as a warehouse's partitions.
+    if (stamps := present(usual("time"), table.columns)) and not times.is_time_of_day(
+        table.head(stamps[:1], 20).to_series()
+    ):
+        return table
+    year, month, day = (pl.col(name).cast(pl.String).str.strip_chars().str.strip_suffix(".0") for name in parts)
+    if not table.head(parts, 20).select(day.str.contains(r"^\d\d?$").any()).item():
+        return table
+    named = month.str.contains(r"\pL")
+    date = pl.when(named).then(day + " " + month + " " + year).otherwise(year + "-" + month + "-" + day)
+
+    def scan(names: Sequence[str]) -> pl.LazyFrame:
+        if "date" not in names:
+            return table.scan(names)
+        return table.scan(list(dict.fromkeys([*(name for name in names if name != "date"), *parts]))).with_columns(
+            date=date
+        )
+
+    return replace(table, columns=["date" if name == parts[2] else name for name in table.columns], scan=scan)
 
 
 def by_day(table: Table) -> Table:
@@ -27,7 +52,7 @@ def by_day(table: Table) -> Table:
     rest = [name for name in table.columns if name not in days and key(name) not in replaced]
     frame = table.scan([*rest, *days])
     kept = [name for name in (*rest, MALFORMED) if name in frame.collect_schema()]
-    amount = pl.col("amount").str.replace(_TICK, "1")
+    amount = pl.col("amount")
     if rest and frame.collect_schema()[rest[0]] == pl.String:
         amount = pl.when(~pl.col(rest[0]).str.contains(_TOTAL).fill_null(False)).then(amount)
     frame = frame.select(*map(pl.col, kept), *(pl.col(name).cast(pl.String).alias(day) for name, day in days.items()))
