@@ -86,3 +86,66 @@ def test_idle_rows_past_the_glimpse_or_with_a_blank_event(grid, visits, monkeypa
     monkeypatch.setattr("habitcast.log.planning.spare._FIRST_ROWS", 5)
     with pytest.raises(InputError, match=r"may have 0.*--amount 'came'"):
         read(grid)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        lambda number: str(41_000 + 131 * number),
+        lambda number: str(1_700_000_000 + 7919 * number),
+        lambda number: f"{number + 1}2345.1700000001",
+        lambda number: f"00:11:22:33:44:{number + 10}",
+        lambda number: f"K{number}" if number % 5 else None,
+    ],
+)
+def test_ids_that_look_like_times_or_have_gaps_are_asked_about(visits, spell):
+    with pytest.raises(InputError, match="--user 'card'"):
+        read(visits.select("time").with_columns(card=pl.Series([spell(int(user[1:])) for user in visits["user"]])))
+
+
+def test_one_persons_categories_and_diary_are_no_users(launches):
+    random = np.random.default_rng(0)
+    sorts = {name: random.choice(["run", "ride", "swim"], launches.height) for name in ("type", "activity", "location")}
+    table = launches.select("time", partition=pl.col("time").dt.strftime("%Y%m%d%H")).with_columns(**sorts)
+    assert len(read(table).users) == 1
+    diary = pl.DataFrame({"day": range(60), "sleep": random.integers(5, 9, 60), "mood": sorts["type"][:60]})
+    assert len(read(diary).users) == 1
+
+
+def test_a_column_for_each_user_is_not_one_person(grid):
+    table = grid.pivot("user", index="date", values="came")
+    with pytest.raises(InputError, match=r"a column for each user.*Transpose.*--user ''"):
+        read(table)
+
+
+@pytest.mark.parametrize("number", [pl.col("time").dt.weekday(), pl.col("time").dt.second()])
+def test_weekdays_and_durations_are_not_taken_for_day_numbers(visits, number):
+    with pytest.raises(InputError, match=r"--time 'seen'.*--time 'day'"):
+        read(visits.select("user", day=number, seen="time"))
+    same = visits.select("user", day=pl.col("time").dt.ordinal_day(), seen="time", joined=pl.min("time").over("user"))
+    assert read(same).clock == "day"
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "asked", "answer"),
+    [
+        ("aktiv", ("ja", "nein"), "--amount 'aktiv'", {"amount": "aktiv", "zero_amounts": "inactive"}),
+        ("came", ("x", None), "--amount 'came'", {"amount": "came", "zero_amounts": "inactive"}),
+        ("event", ("active", "inactive"), "--not-activity 'inactive'", {"not_activity": ["inactive"]}),
+        ("os", ("ios", None), "--event 'os' --not-activity 'launch'", {"event": "os", "not_activity": ["launch"]}),
+    ],
+)
+def test_idle_days_told_in_words(grid, visits, name, words, asked, answer):
+    active, idle = map(pl.lit, words)
+    table = grid.select("user", "date", pl.when("came").then(active).otherwise(idle).alias(name))
+    with pytest.raises(InputError, match=asked):
+        read(table)
+    assert read(table, **answer).events["active"].sum() == visits.height
+    assert read(table.filter(grid["came"])).events.height == visits.height
+
+
+def test_a_daily_table_stamped_with_the_moment_of_writing(grid, visits):
+    stamp = pl.col("date").cast(pl.Datetime) + pl.duration(hours=23, seconds=pl.int_range(pl.len()) % 60)
+    with pytest.raises(InputError, match="--zero-amounts 'inactive'"):
+        read(grid.select("user", time=stamp, sessions=pl.col("came").cast(pl.Int8)))
+    assert read(visits.with_columns(amount=0)).events.height == visits.height

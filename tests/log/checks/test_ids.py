@@ -145,3 +145,20 @@ def test_ids_are_the_same_in_a_dictionary_and_as_text(visits, save, monkeypatch)
     for most in (10, 1000):
         monkeypatch.setattr("habitcast.log.planning.rows._MOST_IDS", most)
         assert read(path).events.equals(read(visits).events)
+
+
+def test_one_uuid_in_capitals_and_in_small_letters(save):
+    ann, bob = (f"{letter * 8}-1111-2222-3333-444444444444" for letter in "ab")
+    folder = save(f"user,date\n{ann},2026-03-01\n", "logs/a.csv").parent
+    save(f"user,date\n{ann.upper()},2026-03-02\n{bob.upper()},2026-03-02\n", "logs/b.csv")
+    assert read(folder).users.to_list() == [bob.upper(), ann]
+
+
+def test_zeros_lost_within_one_file(visits):
+    number = pl.col("user").str.slice(1)
+    pasted = visits.with_columns(user=pl.when(pl.int_range(pl.len()) < 300).then(number.str.zfill(4)).otherwise(number))
+    with pytest.raises(InputError, match=r"--ids 'numbers'.*--ids 'text'"):
+        read(pasted)
+    assert len(read(pasted, ids="numbers").users) == 60
+    some = pl.when(number.cast(pl.Int32) < 30).then(number.str.zfill(4)).otherwise(number)
+    assert len(read(visits.with_columns(user=some)).users) == 60

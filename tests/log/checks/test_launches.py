@@ -96,3 +96,43 @@ def test_totals_by_app_have_no_order(launches):
     assert not read(totals).ordered
     assert "no order" in inspect(totals)["forecasts"]["apps"]["reason"]
     assert read(days).ordered
+
+
+def test_a_home_screen_on_which_the_phone_is_put_away(launches):
+    def beside(seconds, event, app=None):
+        return launches.select(
+            "user", pl.col("time") + pl.duration(seconds=seconds), app=pl.lit(app, pl.String), event=pl.lit(event)
+        )
+
+    steps = [launches.with_columns(event=pl.lit("launch")), beside(17, "launch", "my.desk"), beside(19, "screen_off")]
+    with pytest.raises(InputError, match=r"--home 'my\.desk'"):
+        read(pl.concat(steps))
+
+
+def test_a_launchers_name_lowers_the_bar(launches):
+    def with_app(name, every):
+        before = launches.gather_every(every).with_columns(pl.col("time") - pl.duration(seconds=3), app=pl.lit(name))
+        return pl.concat([launches, before])
+
+    with pytest.raises(InputError, match=r"--home 'com\.acme\.launcher'"):
+        read(with_app("com.acme.launcher", 3))
+    assert len(read(with_app("com.acme.chat", 3)).apps) == len(read(with_app("Epic Games Launcher", 8)).apps) == 7
+
+
+def test_closings_in_a_column_with_an_unusual_name(launches):
+    closed = launches.with_columns(pl.col("time") + pl.duration(seconds=9), state=pl.lit("background"))
+    table = pl.concat([launches.with_columns(state=pl.lit("foreground")), closed])
+    with pytest.raises(InputError, match=r"'background'.*--event 'state'"):
+        read(table)
+    assert (read(table, event="state").events["event"] == "launch").sum() == launches.height
+
+
+def test_doubled_rows_with_equal_times_keep_their_order(launches):
+    table = launches.with_columns(pl.col("time").dt.truncate("10m"))
+    for doubled in (pl.concat([table, table]), table[[row // 2 for row in range(2 * table.height)]]):
+        assert read(doubled).events["app"].to_list() == table["app"].to_list()
+
+
+def test_a_short_overlap_in_a_log_with_no_other_twins(launches):
+    assert read(pl.concat([launches[:100], launches[88:]])).events.height == launches.height
+    assert read(pl.concat([launches[:100], launches[97:]])).events.height == launches.height + 3

@@ -61,3 +61,24 @@ def test_what_people_do_themselves_is_left_alone(visits):
 def test_a_removal_is_kept_as_an_uninstall(visits):
     log = read(pl.concat([visits, visits.tail(1).with_columns(event=pl.lit("app_remove"))]))
     assert log.events.filter(~pl.col("active"))["event"].to_list() == ["uninstall"]
+
+
+def test_messages_in_a_column_with_an_unusual_name(visits):
+    table = pl.concat([visits, visits.head(20).with_columns(event=pl.lit("push_sent"))]).rename({"event": "type"})
+    with pytest.raises(InputError, match=r"'push_sent'.*--event 'type'.*--event ''"):
+        read(table)
+    assert read(table, event="type").events.height == visits.height
+    assert read(table, event="").events.height == table.height
+    assert read(table.with_columns(pl.col("type").replace("push_sent", "push_opened"))).events.height == table.height
+
+
+def test_a_win_back_message_after_any_absence(visits):
+    last = visits.group_by("user", maintain_order=True).agg(pl.max("time")).sort("time").head(8)
+    delay = pl.duration(days=pl.int_range(pl.len()) + 3)
+    sent = last.with_columns(pl.col("time") + delay, event=pl.lit("reminder_sent"))
+    assert read(pl.concat([visits, sent])).events.height == visits.height
+    # People send theirs on any day.
+    own = visits.with_columns(
+        event=pl.when(pl.int_range(pl.len()) % 9 == 0).then(pl.lit("reminder_sent")).otherwise("event")
+    )
+    assert read(own).events.height == visits.height

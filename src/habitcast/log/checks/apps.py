@@ -18,6 +18,8 @@ _SEVERAL_APPS = 3
 _LEAST_ROWS = 15
 #: A home screen lies between this share of the launches of other apps, and is mostly left within so many seconds.
 _BETWEEN, _SECONDS = 0.6, 15
+#: With such a name, it takes less evidence.
+_HOME_NAME = r"(?i)launcher|\bhome(\b|screen)"
 
 
 def renamed_launches(evidence: Evidence) -> Outcome:
@@ -55,7 +57,7 @@ def _stands_in(rows: pl.DataFrame, launches: pl.DataFrame, name: str) -> bool:
     spans = launches.group_by("user").agg(first=_TIME.min(), last=_TIME.max())
     among = rows.join(spans, on="user").select(_TIME.is_between("first", "last")).to_series()
     same_apps = rows["app"].is_in(launches["app"].unique().implode()).sum() >= rows.height / 2
-    if len(among) < _LEAST_ROWS:
+    if len(among) < _LEAST_ROWS / 2:
         return False
     times = launches["time"].sort()
     in_turn = (rows["time"] >= times[len(times) // 2]).all() or (rows["time"] <= times[len(times) // 2]).all()
@@ -110,9 +112,16 @@ def unknown_homes(evidence: Evidence) -> Outcome:
     if len(evidence.head.apps) <= _SEVERAL_APPS or evidence.daily:
         return None
     stay = pl.when(_USER.shift(-1) == _USER).then(_TIME.shift(-1) - _TIME).dt.total_seconds()
-    launches = _launches(evidence).filter((_APP.ne_missing(_APP.shift())) | (_USER.shift() != _USER))
+    # People go home before they put the phone away, and that stay ends when the screen goes dark.
+    launch, dark = (_EVENT.cast(pl.String) == kind for kind in (kinds.LAUNCH, kinds.SCREEN_OFF))
+    steps = evidence.rows.select("user", "time", app=pl.when(launch).then(_APP), dark=dark)
+    steps = steps.filter(_APP.is_not_null() | pl.col("dark")).filter(
+        _APP.ne_missing(_APP.shift()) | (_USER.shift() != _USER)
+    )
     apps = (
-        launches.with_columns(stay=stay)
+        steps.with_columns(stay=stay)
+        .drop_nulls("app")
+        .filter(_APP.ne_missing(_APP.shift()) | (_USER.shift() != _USER))
         .group_by("user", "app")
         .agg(pl.len(), pl.median("stay"), long=pl.col("stay").clip(0, 120).sum())
     )
@@ -120,15 +129,17 @@ def unknown_homes(evidence: Evidence) -> Outcome:
     brief = (pl.col("stay") <= _SECONDS) & (
         pl.col("long") / count < (pl.col("long").sum().over("user") - pl.col("long")) / others
     )
-    hubs = apps.filter(count >= _LEAST_ROWS, count >= _BETWEEN * others, pl.len().over("user") > _SEVERAL_APPS, brief)
+    between, named = count >= _BETWEEN * others, _APP.cast(pl.String).str.contains(_HOME_NAME)
+    likely = (between & brief) | (named & (between | (brief & (count >= _BETWEEN / 2 * others))))
+    hubs = apps.filter(count >= _LEAST_ROWS, pl.len().over("user") > _SEVERAL_APPS, likely)
     # Most of an app's use must be of this kind, or it is only one person's favourite.
     total = apps.group_by("app").agg(total=count.sum())
     hubs = hubs.group_by("app").agg(count.sum()).join(total, on="app").filter(count >= pl.col("total") / 2)
     if not (found := evidence.untrusted(hubs.sort("len", "app", descending=[True, False])["app"].cast(pl.String))):
         return FINE
     raise InputError(
-        f"In {evidence.plan.name}, {found[0]!r} comes between most other apps and is left within seconds, like a home "
-        f"screen. Give --home {found[0]!r} if it is one, or --trust {found[0]!r} if it is an app."
+        f"In {evidence.plan.name}, {found[0]!r} keeps coming between other apps, like a home screen. "
+        f"Give --home {found[0]!r} if it is one, or --trust {found[0]!r} if it is an app."
         + (f" The same goes for {listing(found[1:])}." if found[1:] else "")
     )
 

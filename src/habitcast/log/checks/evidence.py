@@ -80,6 +80,20 @@ class Evidence:
         time = pl.col("time")
         return bool(self.rows.group_by("day").agg(one=time.min() == time.max())["one"].all())
 
+    @cached_property
+    def one_row_a_day(self) -> bool:
+        """Whether no user has two rows on a day."""
+        user, day = pl.col("user").to_physical(), pl.col("day")
+        return not self.rows.select(((user == user.shift()) & (day == day.shift())).any()).item()
+
+    def varies_within_users(self, values: pl.Series) -> bool:
+        """Whether a column of the glimpse does, or might, since the glimpse has hardly any user twice."""
+        if "user" not in self.glimpse.columns:
+            return True
+        rows = self.glimpse.select("user", value=values)
+        users = rows["user"].n_unique()
+        return rows.n_unique() > users or users > 0.95 * rows.height
+
     def column(self, role: str) -> str | None:
         """The table's name for the column of a role. It is empty if the user said that there is none."""
         name: str | None = self.plan.facts["columns"].get(role)

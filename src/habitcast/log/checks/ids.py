@@ -11,7 +11,7 @@ from habitcast.log.cleaning.combine import as_text, identified
 from habitcast.log.cleaning.loading import Loaded
 from habitcast.log.planning import users
 from habitcast.log.planning.plan import Plan
-from habitcast.log.planning.signs import SPELLINGS
+from habitcast.log.planning.signs import CASES, SPELLINGS, UUID
 from habitcast.log.values.columns import listing
 
 _USER, _TABLE, _LOGIN, _DEVICE = (pl.col(name) for name in ("user", "table", "login", "anonymous"))
@@ -46,6 +46,22 @@ def decimal_ids(plan: Plan, _loaded: Loaded) -> Outcome:
     )
 
 
+def letter_case(plan: Plan, loaded: Loaded) -> Outcome:
+    """Apple's systems write a UUID in capitals, and most others in small letters."""
+    cases = {tuple(bool(table.counts[f"{plan.user} {case}"]) for case in CASES) for table in plan.tables}
+    if not (isinstance(plan.user, str) and any(map(any, cases))):
+        return None
+    # One file with both is from several platforms, which is too common to be worth a pass over the rows.
+    if not {(True, False), (False, True)} <= cases:
+        return FINE
+    ids = _distinct(plan, loaded, ["user"]).filter(_USER.str.contains(UUID))["user"]
+    if not len(twins := ids.filter(ids.str.to_lowercase().is_duplicated())):
+        return FINE
+    small = pl.when(_USER.is_in(twins.implode())).then(_USER.str.to_lowercase()).otherwise(_USER)
+    said = f"Some files of {plan.name} have the others' ids in capitals, so those were put in small letters."
+    return _renamed(plan, said, lambda rows: rows.with_columns(user=small))
+
+
 def leading_zeros(plan: Plan, loaded: Loaded) -> Outcome:
     """A spreadsheet turns 007 into 7, but the two can also be different users."""
     if not isinstance(plan.user, str) or plan.options.get("ids") == "text":
@@ -54,16 +70,19 @@ def leading_zeros(plan: Plan, loaded: Loaded) -> Outcome:
         said = f"Ids in {plan.name} were read as numbers, without leading zeros."
         return _renamed(plan, said, lambda rows: rows.with_columns(_BARE))
     padded = [number for number, table in enumerate(plan.tables) if table.counts[f"{plan.user} padded"]]
-    if len(padded) in (0, len(plan.tables)):
+    # Shards may have been pasted into one file.
+    within = any(table.counts[f"{plan.user} short"] >= _CROWD for table in plan.tables)
+    if len(padded) in (0, len(plan.tables)) and not within:
         return FINE
     seen = _distinct(plan, loaded, ["user", "table"]).with_columns(bare=_BARE)
     long = seen.filter(_USER.str.contains(r"^0\d+$")).unique("user", maintain_order=True)
     # A shard whose ids all have the full width has lost nothing.
     width = long["user"].str.len_bytes().max()
-    short = seen.filter(~_TABLE.is_in(long["table"].implode()), _USER.str.len_bytes() < width)
+    apart = ~_USER.str.contains(SPELLINGS["padded"]) if within else ~_TABLE.is_in(long["table"].implode())
+    short = seen.filter(apart, _USER.str.len_bytes() < width)
     short = short.unique("user", maintain_order=True)
     pairs = long.join(short, on="bare", maintain_order="left")
-    if pairs.height < max(2, min(long.height, short.height) / 10):
+    if pairs.height < max(3 if within else 2, min(long.height, short.height) / 10):
         return FINE
     one = pairs.row(0, named=True)
     raise InputError(

@@ -1,5 +1,6 @@
 """Checks for events that users did not cause, such as the product's own messages."""
 
+import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -8,8 +9,9 @@ from habitcast.core import kinds
 from habitcast.core.errors import InputError
 from habitcast.log.checks.evidence import FINE, Evidence, Mend, Outcome
 from habitcast.log.cleaning.activity import PASSIVE
-from habitcast.log.formats.passive import may_be_passive
+from habitcast.log.formats.passive import is_passive, may_be_passive
 from habitcast.log.values.columns import listing
+from habitcast.log.values.names import is_opening
 
 _USER, _EVENT, _DAY = pl.col("user"), pl.col("event"), pl.col("day")
 #: A blast reaches at least so many users. From `_MANY`, no share of the population is needed as well.
@@ -19,17 +21,37 @@ _MOMENT_MINUTES = 10
 _AWAY = 7
 #: A shorter fixed delay after a visit could be a habit.
 _LEAST_DELAY = 3
-_MOST_SUSPECTS = 10
+_MOST_SUSPECTS, _MOST_NAMES = 10, 100
+_CLOSING = re.compile(r"close|background|pause|stop|exit", re.IGNORECASE)
 
 
 def by_name(evidence: Evidence) -> Outcome:
     """Events such as `email_delivered`, which cleaning has left out already."""
     plan = evidence.plan
-    if not evidence.column("event") or plan.format.clean or plan.options["activity"]:
+    if plan.format.clean or plan.options["activity"]:
+        return None
+    if not evidence.column("event"):
+        _ask_for_the_column(evidence)
         return None
     if not (found := [name for name in evidence.head.reading["passive"] if name not in plan.facts["passive"]]):
         return FINE
     return Mend(_left_out(evidence, found))
+
+
+def _ask_for_the_column(evidence: Evidence) -> None:
+    """Messages, and the closing of apps, would count in silence if their column had an unusual name."""
+    for column, values in {} if evidence.is_settled("event") else evidence.spare.items():
+        # Most spare columns have too many values to be events, which a few rows show.
+        if values.head(2 * _MOST_NAMES).n_unique() > _MOST_NAMES:
+            continue
+        names = values.drop_nulls().unique(maintain_order=True).head(_MOST_NAMES).to_list()
+        opens = evidence.column("app") and any(map(is_opening, names))
+        found = evidence.untrusted([name for name in names if is_passive(name) or (opens and _CLOSING.search(name))])
+        if found and len(names) > 1:
+            raise InputError(
+                f"The column {column!r} of {evidence.plan.name} has {listing(found, 3)}, which may be no use of the "
+                f"product. Give --event {column!r} if it names the events, or --event '' if every row is activity."
+            )
 
 
 def by_evidence(evidence: Evidence) -> Outcome:
@@ -86,14 +108,27 @@ def _user_days(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _reminders(days: pl.DataFrame) -> list[str]:
-    """The events that come by themselves a fixed number of days after a user's last visit."""
+    """The events that come by themselves some days after a user's last visit: a fixed number, or never only a few."""
     after_a_visit = ~pl.col("first") & (_EVENT.shift() != _EVENT)
     delays = days.select("event", delay=_DAY.diff() * pl.col("alone")).filter(days.select(after_a_visit).to_series())
     usual = delays.group_by("event", "delay").len().with_columns(share=pl.col("len") / pl.sum("len").over("event"))
     # A week apart is how weekly habits go.
     fixed = usual.filter(pl.col("delay") >= _LEAST_DELAY, pl.col("share") >= 0.8, pl.col("len") >= _MANY / 2)
     fixed = fixed.filter((pl.col("delay") != 7) | (usual.filter(delay=7)["len"].sum() < 1.5 * pl.col("len")))
-    return sorted(fixed["event"].cast(pl.String))
+    return sorted({*fixed["event"].cast(pl.String), *_always_late(days, delays)})
+
+
+def _always_late(days: pl.DataFrame, delays: pl.DataFrame) -> list[str]:
+    """The events that follow an absence far more often than chance would have it, given the users' other returns."""
+    gaps = days.select(_DAY.diff().filter(~pl.col("first"))).to_series()
+    returns, absences = int((gaps > 0).sum()), int((gaps >= _LEAST_DELAY).sum())
+    counts = delays.group_by("event").agg(pl.len(), late=(pl.col("delay") >= _LEAST_DELAY).sum())
+    found = []
+    for name, _, late in counts.filter(pl.col("late") >= (0.95 * pl.col("len")).clip(_FEW)).iter_rows():
+        usual = (absences - late + 1) / (returns - late + 2)
+        if usual < 0.5 and usual**late < (1e-3 if may_be_passive(name) else 1e-9):
+            found.append(name)
+    return found
 
 
 def _blasts(days: pl.DataFrame, timed: bool) -> list[str]:

@@ -58,7 +58,8 @@ def pasted_twice(evidence: Evidence) -> Outcome:
 
     distinct = distinct.with_columns(twin=pl.col("len") % 2 == 0).with_columns(run=pl.col("twin").rle_id())
     runs = distinct.filter("twin").group_by("run").agg(pl.len(), start=_TIME.min(), end=_TIME.max())
-    runs = runs.filter(pl.col("len") >= _LEAST_RUN)
+    # A short run will do in a log with no other twins, and no column that could tell them apart.
+    runs = runs.filter(pl.col("len") >= (_LEAST_ROWS if runs.height == 1 and not evidence.spare else _LEAST_RUN))
     # Where twins are common anyway, as with dates and few kinds of event, it takes a longer run to tell.
     usual = _share(distinct.filter(~pl.col("run").is_in(runs["run"].implode()))["twin"])
     runs = runs.filter(distinct.height * usual ** pl.col("len") < _CHANCE).sort("start")
@@ -94,7 +95,14 @@ def _told_apart(evidence: Evidence) -> bool:
 
 def _thinned(finding: str, within: pl.Expr, copies: int) -> Mend:
     def thin(draft: Draft) -> None:
-        draft.drop(within & (pl.int_range(pl.len()).over(_CONTENT) % copies > 0), "pasted twice")
+        # Among rows with one time, the copies follow each row, as in AABB, or all of them, as in ABAB.
+        number, moment = pl.int_range(pl.len()), ("user", "time")
+        again = pl.all_horizontal(pl.col(name).eq_missing(pl.col(name).shift()) for name in _CONTENT)
+        rows = draft.rows.select(*_CONTENT, again=again, place=number.over(moment), copy=number.over(_CONTENT))
+        row_by_row = (pl.col("again") | (pl.col("place") % copies == 0)).all().over(moment)
+        late = pl.col("copy") * copies >= pl.len().over(_CONTENT)
+        surplus = rows.select(pl.when(row_by_row).then(pl.col("copy") % copies > 0).otherwise(late)).to_series()
+        draft.drop(within & surplus, "pasted twice")
 
     return Mend(f"{finding}, so the copies were left out.", rows=thin)
 

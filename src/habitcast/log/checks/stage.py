@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from habitcast.core.display.progress import notice
-from habitcast.log.checks import apps, columns, ids, messages, order
+from habitcast.log.checks import apps, columns, idle, ids, messages, order
 from habitcast.log.checks.evidence import FINE, Evidence, Mend, Outcome, sample_of
 from habitcast.log.cleaning.combine import combine, regroup, revise, with_facts
 from habitcast.log.cleaning.draft import Draft, EmptiedError
@@ -18,6 +18,7 @@ from habitcast.log.sources.table import explained
 #: Checks of the tables as they came. They decide whose rows are whose, and which of two at one time came first.
 BEFORE_SORTING: dict[str, Callable[[Plan, Loaded], Outcome]] = {
     "decimal ids": ids.decimal_ids,
+    "letter case": ids.letter_case,
     "leading zeros": ids.leading_zeros,
     "hostnames": ids.shared_hostnames,
     "logins": ids.logins,
@@ -29,7 +30,7 @@ AFTER_SORTING: dict[str, Callable[[Evidence], Outcome]] = {
     "time column": columns.sign_up_dates,
     "placeholder ids": ids.placeholders,
     "doubled rows": order.pasted_twice,
-    "idle rows": columns.idle_rows,
+    "idle rows": idle.idle_rows,
     "event names": messages.by_name,
     "blasts": messages.by_evidence,
     "launch names": apps.renamed_launches,

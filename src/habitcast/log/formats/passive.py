@@ -20,7 +20,8 @@ _PASSIVE = re.compile(
             # Only a product sends these.
             rf"(.+ )?(push( notifications?)?|notifications?|newsletters?|campaigns?|webhooks?) {_SENDING}",
             rf"{_SENDING} (push( notifications?)?|newsletter)|notification dismiss(ed)?",
-            rf"(.+ )?(marketing|promo(tional)?|win ?back|reminder|digest|drip|welcome|lifecycle) {_CHANNEL} {_SENDING}",
+            rf"(.+ )?(marketing|promo(tional)?|reminder|digest|drip|welcome|lifecycle) {_CHANNEL} {_SENDING}",
+            rf"(.+ )?(win ?back|re ?engagement|reactivation|churn)( {_CHANNEL}| {_MESSAGE})? ({_SENDING}|{_ARRIVAL})",
             r"(audience|journey( step)?|canvas( step)?|cohort) (entered|exited|entry|exit|assigned|added|removed)",
             r"(entered|exited) (audience|journey|canvas|cohort)",
             r"(.+ )?(experiment|variant|variation|ab test|holdout|control group) (assign(ed|ment)|enrol+(ed|ment))",
@@ -34,6 +35,7 @@ _PASSIVE = re.compile(
 _DOUBTFUL = re.compile(
     rf"(.+ )?({_CHANNEL}|{_MESSAGE}) ({_SENDING}|{_ARRIVAL})( .+)?"
     rf"|({_SENDING}|{_ARRIVAL}) (.+ )?({_CHANNEL}|{_MESSAGE})"
+    rf"|(win ?back|re ?engagement|reactivation|marketing) ({_CHANNEL}|{_MESSAGE})|(weekly|monthly) newsletter"
 )
 
 

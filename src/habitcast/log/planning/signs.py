@@ -13,6 +13,7 @@ SPELLINGS = {
     "point zero": r"^-?[0-9]+\.0$",
     "fraction": r"^[0-9]+\.[0-9]*[1-9]",
 }
+UUID, CASES = r"(?i)^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$", ("[a-f]", "[A-F]")
 _SOME_IDS = 1_000
 #: The direction of a large batch is judged by so many stretches of so many rows.
 _STRETCHES, _STRETCH = 5, 2_000
@@ -25,6 +26,10 @@ def count_signs(rows: pl.DataFrame, ids: list[str]) -> Counter[str]:
         some = rows[name].gather_every(rows.height // _SOME_IDS + 1).cast(pl.String)
         if len(numbers := some.filter(some.str.contains(r"^-?[0-9]+(\.[0-9]+)?$"))):
             counts.update({f"{name} {kind}": int(numbers.str.contains(way).sum()) for kind, way in SPELLINGS.items()})
+            widths, padded = numbers.str.len_bytes(), numbers.str.contains(SPELLINGS["padded"])
+            counts[f"{name} short"] = int((widths.filter(~padded) < (widths.filter(padded).min() or 0)).sum())
+        elif len(uuids := some.filter(some.str.contains(UUID))):
+            counts.update({f"{name} {case}": int(uuids.str.contains(case).sum()) for case in CASES})
     if "login" in rows.columns:
         counts["login"] = rows["login"].count()
     if "event" in rows.columns:
