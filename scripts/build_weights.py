@@ -12,7 +12,16 @@ from itertools import chain
 
 import numpy as np
 import polars as pl
-from invented_logs import PLACE, hurried, routines, short_histories, whole_minutes, with_screen_events, with_unlocks
+from invented_logs import (
+    PLACE,
+    hurried,
+    routines,
+    short_histories,
+    steadier,
+    whole_minutes,
+    with_screen_events,
+    with_unlocks,
+)
 
 import habitcast
 from habitcast.apps.data.task import Task
@@ -23,7 +32,7 @@ from habitcast.apps.methods.habit.method import FittedHabit, Habit
 from habitcast.apps.methods.runtime import BUILT_IN
 from habitcast.apps.model import Model
 
-METHOD = Habit(start="scratch", epochs=14, patience=14, batch=512, learning_rate=8e-3, weight_decay=0.05)
+METHOD = Habit(start="scratch", epochs=6, patience=6, batch=512, learning_rate=8e-3, weight_decay=0.05)
 CREDIT = (
     "UbiqLog (Rawassizadeh et al. 2013; UCI Machine Learning Repository, set 369), "
     "Foursquare check-ins (Yang, Zhang, Zheng and Yu 2015), and simulated logs"
@@ -61,10 +70,11 @@ def from_ubiqlog(real: pl.DataFrame, rng: np.random.Generator) -> Lessons:
 
 
 def from_unlocks(real: pl.DataFrame, rng: np.random.Generator) -> Lessons:
-    for copy in range(6):
+    for copy in range(9):
+        log = hurried(real, rng)
         # Each stretch gets habits of its own.
-        log = with_unlocks(short_histories(hurried(real, rng), 3000), rng)
-        yield whole_minutes(log) if copy == 5 else log, False, 25_000
+        log = with_unlocks(short_histories(steadier(log, rng) if copy else log, 3000), rng)
+        yield whole_minutes(log) if copy == 8 else log, False, 48_000
 
 
 def from_simulator(rng: np.random.Generator) -> Lessons:
@@ -80,7 +90,7 @@ def from_simulator(rng: np.random.Generator) -> Lessons:
 def from_routines(rng: np.random.Generator) -> Lessons:
     for merge_repeats, users in ((True, 60), (False, 20)):
         desks = [routines(rng).with_columns(user=pl.lit(user)) for user in range(users)]
-        yield pl.concat(desks), merge_repeats, 1_000 * users
+        yield pl.concat(desks), merge_repeats, 600 * users
 
 
 def prepared(lessons: Lessons, rng: np.random.Generator) -> tuple[Examples, Examples]:
@@ -105,7 +115,7 @@ def main(*paths: str) -> None:
     """Train, and replace the shipped model folder."""
     rng = np.random.default_rng(0)
     ubiqlog, places = map(training_part, paths)
-    real = chain(from_ubiqlog(ubiqlog, rng), from_unlocks(ubiqlog, rng), [(places, False, 70_000)])
+    real = chain(from_ubiqlog(ubiqlog, rng), from_unlocks(ubiqlog, rng), [(places, False, 50_000)])
     lessons = chain(real, from_simulator(rng), from_routines(rng))
     save(METHOD.learn(*prepared(lessons, rng), seed=0), [ubiqlog, places])
 

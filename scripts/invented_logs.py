@@ -30,6 +30,19 @@ def hurried(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     return rows.with_columns(pl.col("time") - earlier).select(log.columns)
 
 
+def steadier(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
+    """Move sessions between days, within each user and part of the day, so that tastes come and go less."""
+    rows = log.with_columns(session=(GAP > 300).cum_sum(), part=pl.col("time").dt.hour() // 4)
+    starts = rows.group_by("session", maintain_order=True).agg(pl.first("user", "part"), start=pl.first("time"))
+    luck = pl.Series(rng.random(starts.height))
+    starts = starts.with_columns(luck=luck).select(
+        "session", "start", moved=pl.col("start").sort_by("luck").over("user", "part")
+    )
+    rows = rows.join(starts, "session", maintain_order="left")
+    moved = rows.with_columns(pl.col("time") - pl.col("start") + pl.col("moved"))
+    return moved.sort("user", "time", maintain_order=True).select(log.columns)
+
+
 def with_screen_events(log: pl.DataFrame, rng: np.random.Generator) -> pl.DataFrame:
     """Invent screen events, which UbiqLog lacks.
 
