@@ -126,3 +126,13 @@ def test_newcomers_of_long_ago_are_dated_and_a_total_that_is_far_off_is_said():
     assert "Of the users first seen from day" in text
     assert "missed a user's number of active days" in text
     assert "Its total of active days was off by up to" in text
+
+
+def test_a_young_log_that_ends_in_a_holiday_gets_the_horizon_that_can_be_tested():
+    visits = [(n, day) for n in range(200) for day in range(1, 22) if (day + n) % 2 and (day < 15 or n < 20)]
+    log = pl.DataFrame(visits, ["user", "time"], orient="row")
+    report = habitcast.report(log)
+    horizon = report.retention.evaluation.horizon
+    assert "If the dip passes, expect about" in repr(report)
+    with pytest.raises(habitcast.InputError, match=rf"unusually quiet days\. Give --horizon {horizon} "):
+        habitcast.retention.evaluate(log)

@@ -71,7 +71,7 @@ def retention() -> None:
 def train(**arguments: Any) -> None:
     """Train a model and save it."""
     facts = habitcast.retention.train(**options.on_device(arguments)).facts
-    notice(f"Saved a model of the {facts.days} days up to {facts.day_label(facts.last_day)} in {arguments['out']}.")
+    notice(f"Saved a model of the {facts.days} days up to {facts.day_name(facts.last_day)} in {arguments['out']}.")
 
 
 @retention.command()

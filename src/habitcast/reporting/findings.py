@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import polars as pl
 
-from habitcast.log.calendar import HORIZON
+from habitcast.log.calendar import HORIZON, lasting
 from habitcast.reporting import wording
 from habitcast.reporting.parts.audience import WEEK, Audience
 from habitcast.reporting.parts.changed import Changed
@@ -75,13 +75,19 @@ def _dip(audience: Audience) -> Iterator[Finding]:
     facts = audience.facts
     if (since := facts.dip_since) is not None:
         days = facts.last_day - since + 1
+        then = "take it that users will come back" if _passing(facts) else "take part of it to be lasting"
         yield Finding(
             counted(days, "day"),
             "unusually quiet",
             f"It has been unusually quiet since {day(facts.day_label(since))}. That may be a holiday, missing data "
-            "or a real fall. For now, the forecasts take it that users will come back.",
+            f"or a real fall. For now, the forecasts {then}.",
             alarm=True,
         )
+
+
+def _passing(facts: Facts) -> bool:
+    """Whether a dip is going on that the forecasts expect to end."""
+    return facts.dip_since is not None and not lasting(len(facts.dip_days))
 
 
 def _coming(outlook: Coming, audience: Audience) -> Iterator[Finding]:
@@ -92,7 +98,8 @@ def _coming(outlook: Coming, audience: Audience) -> Iterator[Finding]:
         error = outlook.backtest["error"][-1]
         rough = f" Single days are hard to forecast here, and have been off by {error:.0%}." * (error > _LARGE_ERROR)
     lately = "".join(f" {finding.text}" for finding in _lately(audience))
-    text = f"Expect about {figure} active users a day over the next {span(outlook.table.height)}.{rough}{lately}"
+    expect = "If the dip passes, expect" if _passing(audience.facts) else "Expect"
+    text = f"{expect} about {figure} active users a day over the next {span(outlook.table.height)}.{rough}{lately}"
     yield Finding(figure, "active users a day to come", text)
 
 
@@ -155,11 +162,13 @@ def _staying(newcomers: Newcomers, audience: Audience) -> Iterator[Finding]:
     rows = newcomers.latest.filter(pl.col("newcomers") >= _FEW_USERS)
     if rows.is_empty():
         return
+    # Those of the log's first day may have joined long before, so their figures do not go beside real newcomers'.
+    days = audience.daily["day"]
+    rows = rows if (opening := rows["first"] == days[0]).all() else rows.filter(~opening)
     # Nobody expects a shop's customer on one exact day.
     word, rows = ("by", rows.tail(2)) if audience.facts.rhythm > WEEK else ("on", rows)
-    first, last, days = rows["first"].sort()[0], rows["last"].sort()[-1], audience.daily["day"]
-    # Those of the log's first day may have joined long before, and a product may have stopped taking newcomers.
-    recent = first != days[0] and last in days.tail(rows["day"][0] + MONTH)
+    first, last = rows["first"].sort()[0], rows["last"].sort()[-1]
+    recent = not opening.all() and last in days.tail(rows["day"][0] + MONTH)
     who = "latest newcomers" if recent else f"users first seen from {day(first)} to {day(last)}"
     shares = [percent(share) for share in rows[f"{word}_day"]]
     shares = shares if len(set(shares)) == len(shares) else percents(rows[f"{word}_day"])

@@ -22,6 +22,7 @@ from habitcast.reporting.parts.next_app import NextApp
 from habitcast.reporting.parts.risk import Risk
 from habitcast.reporting.wording import FORECASTS
 from habitcast.retention.data.preparing import AsOf, Profile, QuietDays, prepare_partitioned
+from habitcast.retention.evaluation.backtest import testable_horizon
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -110,9 +111,9 @@ class Report(Summarised):
     ) -> Self:
         # Outside `_attempt`, as a fault in an option is the caller's to mend and no property of the log.
         tasks = prepare_partitioned(log, as_of, profile, HORIZON if horizon is None else horizon, quiet_days)
-        if horizon is None:
-            tasks = tasks.with_horizon(min(tasks.facts.suited_horizon, tasks.facts.longest_horizon(tested=True) or 1))
-        task = tasks.whole()
+        task = tasks.with_horizon(horizon or tasks.facts.suited_horizon).whole()
+        tasks = tasks.with_horizon(horizon or testable_horizon(task) or 1)
+        task = replace(task, facts=tasks.facts)
         report = replace(self, audience=(audience := Audience.of(task)))
         if audience.measure == "users":
             outlook = Coming.of(tasks) if tasks.listed is None else None

@@ -102,6 +102,13 @@ def test_the_newcomers_of_a_launch_are_carried_on():
     assert forecast["dau"].min() > (time == 5).sum()
 
 
+def test_a_dip_counts_for_more_as_it_goes_on_unless_its_days_are_named():
+    log = product().filter((pl.col("time") < 88) | (pl.col("user") % 4 == 0))
+    means = [retention.outlook(log, as_of=day)["dau"].mean() for day in (93, 98, 103)]
+    assert means[0] > 1.1 * means[1] > 1.3 * means[2]
+    assert retention.outlook(log, as_of=103, quiet_days="88..103")["dau"].mean() == pytest.approx(means[0], rel=0.1)
+
+
 def test_a_drop_that_lasts_becomes_the_level():
     log = product().filter((pl.col("time") < 75) | (pl.col("user") % 3 == 0))
     assert miss(retention.outlook(log, as_of=100), counted(log, range(101, 129))) < 0.25
@@ -132,6 +139,10 @@ def test_tiny_logs_get_a_sound_outlook(rows):
     assert_consistent(forecast)
     # Whoever came on the last day is still a weekly user tomorrow.
     assert forecast["wau"][0] >= log.filter(pl.col("time") > pl.col("time").max() - 6)["user"].n_unique()
+
+
+def test_one_day_is_carried_on_as_it_is():
+    assert set(retention.outlook({"user": list(range(50)), "time": [1] * 50})["dau"]) == {50}
 
 
 def test_nobody_appears_from_nowhere(table):

@@ -67,7 +67,10 @@ def test_bad_options_are_refused(options, message):
         retention.cohorts(days_of(a=[1, 2]), **options)
 
 
-def test_the_latest_figures_never_take_a_far_day_from_the_old_users_of_the_opening_days():
+def test_the_latest_figures_do_not_mix_newcomers_with_the_old_users_of_the_opening_days():
     old = {f"old{n}": range(1, 11) for n in range(900)}
     log = days_of(**old, **{f"new{n}": [3 + n % 8] for n in range(160)})
     assert latest(prepare(habitcast.read(log)), [1, 7]).select("first", "on_day").rows() == [(3, 0.0), (3, 0.0)]
+    # Only they have had a day 9, which the table gives with its dates and the findings leave out.
+    assert latest(prepare(habitcast.read(log)), [9]).select("first", "on_day").rows() == [(1, 1.0)]
+    assert "latest newcomers, 0% came back on day 1.\n" in repr(habitcast.report(log, as_of=8))

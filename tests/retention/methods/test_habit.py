@@ -91,7 +91,7 @@ def test_phrases_give_counts_and_the_amounts_own_name(days_of):
         "active on 3 of their first 3 days",
         "active 3 days in a row",
         "first seen 2 days ago",
-        "minutes came to 1,850 in the last 14 days",
+        "minutes came to 1,850 in all",
     ]
     assert once == ["last active 58 days ago", "first seen 58 days ago", "came only once", "minutes came to 617 in all"]
     assert {"active on 4 of the last 28 days", "active on 8 days in all", "comes about every 8 days"} < set(regular)

@@ -11,7 +11,7 @@ from habitcast.log.calendar.days import (
     quiet_notices,
     spell_days,
 )
-from habitcast.log.calendar.exposure import Quiet, Turnout
+from habitcast.log.calendar.exposure import Quiet, Turnout, lasting
 
 __all__ = [
     "HORIZON",
@@ -23,6 +23,7 @@ __all__ = [
     "add_counts",
     "calendar_of",
     "count_days",
+    "lasting",
     "quiet_notices",
     "spell_days",
 ]

@@ -82,7 +82,7 @@ class Turnout:
                 settled = day + _LASTING
             elif belief:
                 if end == len(users):
-                    belief *= min(1, (_LASTING - len(usual)) / (_LASTING - _FADING))
+                    belief *= 1 - lasting(len(usual))
                 weights[day:end], expected[day:end] = 1 - belief * (1 - _shares(came, usual)), usual
                 norm.note(day, came, usual)
                 day = end
@@ -93,6 +93,11 @@ class Turnout:
         weights[weights > _MILD] = 1
         weights[list(named)] = 0
         return np.round(weights / STEP) * STEP, expected
+
+
+def lasting(days: int) -> float:
+    """From 0 to 1: how far a dip that is still going on after so many days counts as the new level."""
+    return min(max((days - _FADING) / (_LASTING - _FADING), 0), 1)
 
 
 class _Norm:

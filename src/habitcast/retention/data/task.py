@@ -66,6 +66,12 @@ class Facts:
         return run[-1] if run else None
 
     @property
+    def dip_days(self) -> list[int]:
+        """The days of that dip, but for those that the log's owner named as quiet."""
+        since = self.last_day + 1 if self.dip_since is None else self.dip_since
+        return sorted(set(range(since, self.last_day + 1)) - set(self.turnout.named))
+
+    @property
     def dormant_days(self) -> int:
         """A user who has been away this long is dormant."""
         return 4 * self.rhythm
@@ -108,6 +114,10 @@ class Facts:
         """One day as the log writes it."""
         label: dt.date | int = self.spell(np.array([day])).item()
         return label
+
+    def day_name(self, day: int) -> str:
+        """One day for a sentence: "2024-03-01", or "day 12"."""
+        return f"{'day ' * (self.clock == 'day')}{self.day_label(day)}"
 
 
 @dataclass(frozen=True)
@@ -187,9 +197,9 @@ class Task:
 
     def require_history(self, days: int, method: str) -> None:
         """Refuse to train on a log that spans fewer than `days`."""
-        if self.facts.days < days:
+        if (known := max(self.facts.days, 0)) < days:
             raise InputError(
-                f"Too little history to train `{method}`: the log has {max(self.facts.days, 0)} complete days up to "
-                f"{self.facts.day_label(self.facts.last_day)}, and a horizon of {self.facts.horizon} needs {days}. "
+                f"Too little history to train `{method}`: the log has {known} complete day{'s' * (known != 1)} up to "
+                f"{self.facts.day_name(self.facts.last_day)}, and a horizon of {self.facts.horizon} needs {days}. "
                 f"Give {self.facts.shorter_horizon()}a longer log, or use --method 'last-week'."
             )

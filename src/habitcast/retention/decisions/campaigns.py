@@ -94,8 +94,7 @@ def campaign(
     _check_files(ledger, out, log, profile, model)
     tasks, trained = set_up(log, model, method, profile, as_of, horizon, quiet_days, settings, seed, options)
     selection.check(tasks.facts)
-    day = tasks.facts.last_day
-    label = f"{'day ' * (tasks.facts.clock == 'day')}{tasks.facts.day_label(day)}"
+    day, label = tasks.facts.last_day, tasks.facts.day_name(tasks.facts.last_day)
 
     with Ledger.locked(ledger, tasks.facts) as book:
         _check_users(book, tasks)

@@ -12,7 +12,6 @@ import polars as pl
 from habitcast.core.display.progress import notice
 from habitcast.core.display.summaries import Summarised
 from habitcast.core.errors import InputError
-from habitcast.log.calendar import spell_days
 from habitcast.log.events import EventLog, ids_as_given
 from habitcast.log.options import ReadOptions, Source, TableSource
 from habitcast.log.partitions.logs import PartitionedLog
@@ -149,17 +148,17 @@ def check(
 
 def _why_none(days: Array, facts: Facts, log: EventLog) -> str:
     """Why no forecast that was made on these `days` can be checked."""
-    first, due = spell_days(log, [facts.first_day]), days + facts.horizon <= facts.last_day
+    first, due = facts.day_name(facts.first_day), days + facts.horizon <= facts.last_day
     if not due.any():
         return (
-            f"It is too early to check: the first forecasts run to {spell_days(log, [days.min() + facts.horizon])}, "
-            f"and {log.name} is complete to {spell_days(log, [facts.last_day])}. Check again when it has that day."
+            f"It is too early to check: the first forecasts run to {facts.day_name(days.min() + facts.horizon)}, "
+            f"and {log.name} is complete to {facts.day_name(facts.last_day)}. Check again when it has that day."
         )
     latest = days[due].max()
     if (start := latest - facts.horizon + 1) < facts.first_day:
-        return f"To check these forecasts, give a log that starts by {spell_days(log, [start])}, and not on {first}."
+        return f"To check these forecasts, give a log that starts by {facts.day_name(start)}, and not on {first}."
     return (
-        f"The days after {spell_days(log, [latest])} were unusually quiet in {log.name}, so they are no test of these "
+        f"The days after {facts.day_name(latest)} were unusually quiet in {log.name}, so they are no test of these "
         "forecasts. Check those of another day."
     )
 

@@ -119,6 +119,13 @@ def backtest(
             f"horizon of {facts.horizon} needs {2 * facts.horizon + LEAD_DAYS}. "
             f"Give {facts.shorter_horizon(tested=True)}a longer log."
         )
+    if METHODS.default in methods and not _trainable(task, shifts[-1]):
+        shorter = testable_horizon(task)
+        raise InputError(
+            f"Cannot test `{METHODS.default}`: every span of {facts.horizon} days that has enough history before it "
+            f"holds unusually quiet days. Give {f'--horizon {shorter} (the longest that fits) or ' * bool(shorter)}"
+            "a longer log."
+        )
     if model is not None:
         shifts, methods = _unlearned(task, shifts, model), {MODEL: _Trained(model.forecaster), **methods}
     cases, runs = [], defaultdict(list)
@@ -132,6 +139,15 @@ def backtest(
             runs[name].append(replace(first, repeats=tuple(other.answers for other in others)))
     pooled = {name: Run.pooled(parts) for name, parts in runs.items()}
     return Evaluation(task.facts.horizon, pl.concat(cases), pooled, seed)
+
+
+def testable_horizon(task: Task) -> int:
+    """The task's horizon, or the longest shorter one for which a fold can be trained and tested. It may be 0."""
+    for horizon in range(min(task.facts.horizon, task.facts.longest_horizon(tested=True)), 0, -1):
+        shorter = replace(task, facts=replace(task.facts, horizon=horizon))
+        if _trainable(shorter, next(_testable(shorter), task.facts.days)):
+            return horizon
+    return 0
 
 
 def outcomes(task: Task, rows: Rows, past: Task | None = None) -> pl.DataFrame:
@@ -200,6 +216,10 @@ def _shifts(task: Task, folds: int | None) -> list[int]:
     if skipped := shifts[-1] // facts.horizon - len(shifts):
         notice(f"Passed over {skipped} of the folds, as they hold unusually quiet days.")
     return shifts[::-1]
+
+
+def _trainable(task: Task, shift: int) -> bool:
+    return task.facts.days - shift >= task.facts.horizon + LEAD_DAYS
 
 
 def _testable(task: Task) -> Iterator[int]:

@@ -28,5 +28,5 @@ def where_sparse(method: str, scores: pl.DataFrame, totals: pl.DataFrame) -> lis
             f"{ranking[method]:.3f}{against}."
         )
     if errors := totals.filter(method=method)["error"].drop_nulls().to_list():
-        sentences.append(f"{method}'s total of active days was off by at most {max(map(abs, errors)):.0%}.")
+        sentences.append(f"{method}'s total of active days was off by up to {max(map(abs, errors)):.0%}.")
     return sentences

@@ -77,10 +77,12 @@ def latest(task: Task, days: Sequence[int]) -> pl.DataFrame:
 
     `on_day` and `by_day` are the shares of them who were active on that day, and on any day up to it.
     """
-    # Chosen once, or a far day would be that of the old users of the opening days, and a near one that of newcomers.
-    rows, everyone = [], newcomers(task, first_days(task))
+    rows, everyone = [], first_days(task)
+    pools = newcomers(task, everyone), everyone
     for day in days:
-        first = everyone.take(_returns(task, everyone, day)["on"].is_not_null().to_numpy())
+        later, anyone = (pool.take(_returns(task, pool, day)["on"].is_not_null().to_numpy()) for pool in pools)
+        # The opening days hold old users, who return far more often. They count only if nobody else's day has come.
+        first = later if len(later.day) else anyone
         if not len(first.day):
             continue
         newest = np.sort(first.day)[-_LATEST_USERS:]

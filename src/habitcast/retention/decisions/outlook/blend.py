@@ -56,6 +56,6 @@ def _weights(views: Array, counts: Array) -> Array:
     by_day = np.array([np.bincount(due, view[1:].ravel(), len(days))[: len(days)] for view in errors])
     recent = by_day @ np.triu(0.5 ** (np.abs(days - days[:, None]) / _ERROR_HALF_LIFE)) + 1e-6
     weights = (recent / recent.min(axis=0)) ** (-_SHARPNESS * days / (days + _TELLING_DAYS))
-    # On a quiet day everyone seems to have been away for longer, and so to be slow to return.
-    weights[-1] *= np.isfinite(counts)
+    # On a quiet day everyone seems to have been away for longer, and on the first nobody has returned yet.
+    weights[-1] *= np.isfinite(counts) & (days > 0)
     return np.asarray(weights / weights.sum(axis=0))

@@ -11,16 +11,17 @@ from habitcast.core.display.summaries import Summarised
 from habitcast.core.errors import InputError
 from habitcast.core.settings import whole_number
 from habitcast.core.storage.atomic import PathLike
-from habitcast.log.calendar import HORIZON
+from habitcast.log.calendar import HORIZON, lasting
 from habitcast.log.options import ReadOptions, Source, Time
 from habitcast.log.output import write_table
 from habitcast.log.reader import read_partitioned
 from habitcast.retention.data.activity import Array
 from habitcast.retention.data.partitions import PartitionedTask
 from habitcast.retention.data.preparing import QuietDays, prepare_partitioned
+from habitcast.retention.data.task import Facts
 from habitcast.retention.decisions.ledger import check_out
 from habitcast.retention.decisions.outlook.backtest import JUDGED_DAYS, backtest, band
-from habitcast.retention.decisions.outlook.blend import blend
+from habitcast.retention.decisions.outlook.blend import Blend, blend
 from habitcast.retention.decisions.outlook.flows import MONTH, Flows
 from habitcast.retention.decisions.outlook.smoothing import WEEK
 
@@ -49,9 +50,7 @@ class Outlook(Summarised):
         if tasks.listed is not None:
             raise InputError("An outlook counts all users up to one day. Give --as-of a day, not a table.")
         flows, past = Flows.of(tasks), np.arange(facts.first_day, facts.last_day + 1)
-        # Until each weekday has come twice, a dip is more likely a weekend than a holiday.
-        usual = ~np.isin(past[-_MEMORY_DAYS:], facts.quiet_days if facts.days >= 2 * WEEK else facts.turnout.named)
-        paths, away, newcomers = blend(flows, usual | ~usual.any(), max(days, JUDGED_DAYS))
+        paths, away, newcomers = _forecast(flows, facts, past[-_MEMORY_DAYS:], max(days, JUDGED_DAYS))
         # Quiet days teach nothing, but they do happen, so the band and the backtest count them as they were.
         counts = flows.away[-_MEMORY_DAYS:, 0]
         daily, (low, high) = away[:, 0], band(counts, paths)
@@ -113,6 +112,17 @@ def outlook(
     if out is not None:
         write_table(result.table, out)
     return result.table
+
+
+def _forecast(flows: Flows, facts: Facts, days: Array, ahead: int) -> Blend:
+    """Learn from the ordinary `days`. The longer a dip has gone on, the more its days count as ordinary too."""
+    # Until each weekday has come twice, a dip is more likely a weekend than a holiday.
+    usual = ~np.isin(days, facts.quiet_days if facts.days >= 2 * WEEK else facts.turnout.named)
+    passing = blend(flows, usual | ~usual.any(), ahead)
+    if not (share := lasting(len(facts.dip_days))):
+        return passing
+    staying = blend(flows, usual | np.isin(days, facts.dip_days), ahead)
+    return Blend(*(first + share * (second - first) for first, second in zip(passing, staying, strict=True)))
 
 
 def _table(days: pl.Series, away: Array, newcomers: Array, **ends: Array) -> pl.DataFrame:

@@ -41,10 +41,10 @@ def phrases(task: Task, inputs: pl.DataFrame, drivers: Sequence[str]) -> pl.Data
         "tenure": lambda: _each(_tenure, tenure),
         "history": lambda: _each(_history, days, (days > month) | (days == 1) & (tenure > 1)),
         "gaps": lambda: _each(_gaps, days.clip(max=3), ((last - first) / np.maximum(days - 1, 1)).round()),
-        "events": lambda: _each(_events, activity.total(rows, 1 - _FORTNIGHT, 0, "launches")),
+        "events": lambda: _each(_events, activity.total(rows, 1 - _FORTNIGHT, 0, "launches"), tenure > _FORTNIGHT),
         "amount": lambda: _each(
             lambda recent, total: _amount(name, recent, total),
-            lately > 0,
+            (lately > 0) & (tenure > _FORTNIGHT),
             pl.Series(np.where(lately > 0, lately, activity.so_far("amount")(rows))).round_sig_figs(3).to_numpy(),
         ),
         "weekday": lambda: _each(_weekday, np.nan_to_num(inputs["weekday/rate"].to_numpy() * 10, nan=-1).round()),
@@ -94,19 +94,24 @@ def _gaps(days: int, gap: float) -> str | None:
     return f"came twice, {_span(gap)} apart" if days == 2 else f"comes about every {_span(gap)}"
 
 
-def _events(count: float) -> str | None:
-    return f"{_count(count, 'event')} in the last {_FORTNIGHT} days" if count else None
+def _events(count: float, recent: bool) -> str | None:
+    return f"{_count(count, 'event')} {_when(recent)}" if count else None
 
 
 def _amount(name: str, recent: bool, total: float) -> str | None:
     number = f"{total:,.0f}" if total >= 100 else np.format_float_positional(total, 3, fractional=False, trim="-")
-    return f"{name} came to {number} {f'in the last {_FORTNIGHT} days' if recent else 'in all'}" if total > 0 else None
+    return f"{name} came to {number} {_when(recent)}" if total > 0 else None
+
+
+def _when(recent: bool) -> str:
+    return f"in the last {_FORTNIGHT} days" if recent else "in all"
 
 
 def _weekday(tenths: float) -> str | None:
     if tenths < 0:
         return None
-    return f"comes on these weekdays {tenths:.0f} times in 10" if tenths else "seldom comes on these weekdays"
+    often = {0: "seldom", 10: "nearly always"}.get(int(tenths))
+    return f"{often} comes on these weekdays" if often else f"comes on these weekdays {_count(tenths, 'time')} in 10"
 
 
 def _span(days: float) -> str:
