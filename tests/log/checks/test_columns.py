@@ -149,3 +149,16 @@ def test_a_daily_table_stamped_with_the_moment_of_writing(grid, visits):
     with pytest.raises(InputError, match="--zero-amounts 'inactive'"):
         read(grid.select("user", time=stamp, sessions=pl.col("came").cast(pl.Int8)))
     assert read(visits.with_columns(amount=0)).events.height == visits.height
+
+
+def test_dates_that_were_swapped_and_saved_in_one_spelling(visits):
+    time = pl.col("time")
+    spelled = pl.when(time.dt.day() <= 12).then(time.dt.strftime("%Y-%d-%m")).otherwise(time.dt.strftime("%F"))
+    table = visits.with_columns(time=spelled)
+    with pytest.raises(InputError, match=r"exchanged: 2026-01-04 lies far.*--date-format"):
+        read(table)
+    assert read(table, date_format="%Y-%m-%d").events.height == visits.height
+    monthly = pl.DataFrame(
+        {"user": "ann", "date": [f"2026-0{month}-{day}" for month in range(1, 7) for day in (3, 20)]}
+    )
+    assert read(monthly).checks["swapped dates"] == read(visits).checks["swapped dates"] == "fine"

@@ -126,10 +126,11 @@ def unknown_homes(evidence: Evidence) -> Outcome:
         .agg(pl.len(), pl.median("stay"), long=pl.col("stay").clip(0, 120).sum())
     )
     count, others = pl.col("len"), pl.col("len").sum().over("user") - pl.col("len")
-    brief = (pl.col("stay") <= _SECONDS) & (
+    brief = (pl.col("stay") <= (pl.col("stay").median().over("user") / 2).clip(0, _SECONDS)) & (
         pl.col("long") / count < (pl.col("long").sum().over("user") - pl.col("long")) / others
     )
-    between, named = count >= _BETWEEN * others, _APP.cast(pl.String).str.contains(_HOME_NAME)
+    # A favourite app can reach the share by chance on a log's first day.
+    between, named = count >= _BETWEEN * others + others.sqrt() / 2, _APP.cast(pl.String).str.contains(_HOME_NAME)
     likely = (between & brief) | (named & (between | (brief & (count >= _BETWEEN / 2 * others))))
     hubs = apps.filter(count >= _LEAST_ROWS, pl.len().over("user") > _SEVERAL_APPS, likely)
     # Most of an app's use must be of this kind, or it is only one person's favourite.

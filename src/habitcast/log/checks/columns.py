@@ -30,7 +30,7 @@ _ABOUT_TIME = re.compile(r"day|date|time")
 _NEARLY_ALL = 0.95
 #: One person's state, such as a place, changes less often than this from row to row. Different people's rows do not.
 _INTERLEAVED = 0.1
-_FEW_PEOPLE = 10
+_FEW_PEOPLE, _LEAST_DATES = 10, 4
 
 
 def unknown_users(evidence: Evidence) -> Outcome:
@@ -159,6 +159,27 @@ def _dates_beside_numbers(evidence: Evidence) -> list[str]:
             if all(rows.n_unique([own, "value"]) > rows[own].n_unique() for own in ("user", "time")):
                 found.append(name)
     return found
+
+
+def swapped_dates(evidence: Evidence) -> Outcome:
+    """A program that guesses each date's order exchanges day and month up to the 12th, and scatters those dates."""
+    if evidence.head.clock == "day" or "date_format" in evidence.plan.options:
+        return None
+    dates = evidence.rows["day"].unique().sort().cast(pl.Date).to_list()
+    late, early = [date for date in dates if date.day > 12], [date for date in dates if date.day <= 12]
+    if min(len(late), len(early)) < _LEAST_DATES:
+        return FINE
+    mended = sorted([*late, *(date.replace(month=date.day, day=date.month) for date in early)])
+    # Put back, they lie close together, and leave few days without rows.
+    span = (mended[-1] - mended[0]).days
+    if 1.25 * span > (dates[-1] - dates[0]).days or span > 2 * len(mended):
+        return FINE
+    odd = dates[0] if dates[0] < mended[0] else dates[-1]
+    raise InputError(
+        f"In {evidence.plan.name}, the dates up to the 12th seem to have day and month exchanged: {odd} lies far from "
+        f"the rest, where {odd:%Y-%d-%m} would not. Export the log again from its source, or give the dates' spelling "
+        "with --date-format if they are right."
+    )
 
 
 def _are_times(values: pl.Series) -> bool:

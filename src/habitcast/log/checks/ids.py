@@ -24,7 +24,7 @@ _NO_ONE = (
     r"|<(null|nil)>|\(none\)|0{8}(-?0{4}){3}-?0{12}|\{\{.*\}\}|\$\{.*\}"
 )
 #: These could be names, among other names.
-_WORDS = r"null|none|nil|nan|n/?a|unknown|guest|anon|true|false|email|id|default|-"
+_WORDS = r"null|none|nil|nan|n/?a|unknown|guest|anon|true|false|email|id|default|(grand )?total|-"
 #: ... and these real numbers.
 _NUMBERS = r"0|-1|(0|-1)\.0"
 #: Whoever has this many times the rows of the busiest other user is a crowd.

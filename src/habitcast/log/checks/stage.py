@@ -28,6 +28,7 @@ BEFORE_SORTING: dict[str, Callable[[Plan, Loaded], Outcome]] = {
 AFTER_SORTING: dict[str, Callable[[Evidence], Outcome]] = {
     "user column": columns.unknown_users,
     "time column": columns.sign_up_dates,
+    "swapped dates": columns.swapped_dates,
     "placeholder ids": ids.placeholders,
     "doubled rows": order.pasted_twice,
     "idle rows": idle.idle_rows,
