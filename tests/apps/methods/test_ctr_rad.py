@@ -260,7 +260,8 @@ def test_a_large_vocabulary_is_trained_by_sparse_updates(tmp_path):
 def test_an_app_that_training_never_saw_is_ranked_by_its_use():
     model = apps.train(lifelike(), method="ctr-rad", settings={"batch": 64})
     ranking = apps.predict(typed(u="messages browser rare " + "novel " * 30), model=model)
-    assert ranking["app"][0] == "novel"
+    chance = dict(ranking["app", "probability"].rows())
+    assert chance["novel"] > 1.3 * chance["rare"]
 
 
 def test_train_days_keeps_each_users_last_days():

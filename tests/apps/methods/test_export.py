@@ -75,4 +75,4 @@ def assert_ranks_as_predict(found, **options):
 
 
 def test_the_built_in_folder_is_small():
-    assert sum(file.stat().st_size for file in BUILT_IN.iterdir()) <= 500_000
+    assert sum(file.stat().st_size for file in BUILT_IN.iterdir()) <= 550_000

@@ -6,6 +6,7 @@ import pytest
 import torch
 from apps_logs import assert_same, forecasts, lifelike, timeline_of, typed
 
+import habitcast
 from habitcast import InputError, apps
 from habitcast.apps.data.blocks import blocks
 from habitcast.apps.data.inputs import NONE
@@ -126,6 +127,18 @@ def test_it_learns_a_habit_that_the_shipped_weights_do_not_expect():
         opened.append(waiting[-1])
     scores = apps.evaluate(typed(u=" ".join(opened)), methods=["personal", "built-in"]).scores
     assert scores["top1"][0] > scores["top1"][1] + 5
+
+
+def test_a_few_strange_days_do_not_ruin_it():
+    """For 400 launches, apps are opened at random. The test comes 200 launches later."""
+    log = habitcast.simulate(3, 20, seed=2, settings={"launches_per_day": 150, "active_rate": 1, "lifecycle": 0})
+    launch = pl.col("event") == "launch"
+    number = launch.cum_sum().over("user")
+    log = log.filter(number <= 1250).filter((launch.sum() == 1250).over("user"))
+    anything = pl.col("app").filter(launch).unique().sort().sample(pl.len(), with_replacement=True, seed=0).over("user")
+    strange = log.with_columns(app=pl.when(launch & number.is_between(400, 800)).then(anything).otherwise("app"))
+    learned, fixed = apps.evaluate(strange, methods=["personal", "built-in"]).scores["top1"]
+    assert learned > fixed - 2 > 20
 
 
 def test_only_habit_can_learn():
