@@ -131,7 +131,7 @@ def test_it_learns_a_habit_that_the_shipped_weights_do_not_expect():
 
 def test_a_few_strange_days_do_not_ruin_it():
     """For 400 launches, apps are opened at random. The test comes 200 launches later."""
-    log = habitcast.simulate(3, 20, seed=2, settings={"launches_per_day": 150, "active_rate": 1, "lifecycle": 0})
+    log = habitcast.simulate(12, 20, seed=2, settings={"launches_per_day": 150, "active_rate": 1, "lifecycle": 0})
     launch = pl.col("event") == "launch"
     number = launch.cum_sum().over("user")
     log = log.filter(number <= 1250).filter((launch.sum() == 1250).over("user"))
