@@ -109,7 +109,7 @@ def test_one_persons_categories_and_diary_are_no_users(launches):
     table = launches.select("time", partition=pl.col("time").dt.strftime("%Y%m%d%H")).with_columns(**sorts)
     assert len(read(table).users) == 1
     diary = pl.DataFrame({"day": range(60), "sleep": random.integers(5, 9, 60), "mood": sorts["type"][:60]})
-    assert len(read(diary).users) == 1
+    assert len(read(diary.with_columns(note=pl.when(mood="run").then(pl.lit("rain")))).users) == 1
 
 
 def test_a_column_for_each_user_is_not_one_person(grid):

@@ -68,6 +68,8 @@ def test_messages_in_a_column_with_an_unusual_name(visits):
     with pytest.raises(InputError, match=r"'push_sent'.*--event 'type'.*--event ''"):
         read(table)
     assert read(table, event="type").events.height == visits.height
+    status = pl.when(user="u1").then(pl.lit("uninstalled")).otherwise(pl.lit("active"))
+    assert read(visits.select("user", "time", status=status)).events.height == visits.height
     assert read(table, event="").events.height == table.height
     assert read(table.with_columns(pl.col("type").replace("push_sent", "push_opened"))).events.height == table.height
 

@@ -52,7 +52,9 @@ def _ask_about_idle_events(evidence: Evidence) -> None:
     found = [(name, f"have the event {name!r}", "") for name in evidence.head.names("event") if cells.is_no(name)]
     if _IDLE <= unnamed < 1:
         found.append((kinds.LAUNCH, "name no event, which makes them launches", ""))
-    if not (evidence.column("amount") or evidence.column("event") or evidence.is_settled("event")):
+    # One person's diary has its blank notes.
+    named = evidence.column("amount") or evidence.column("event") or evidence.is_settled("event")
+    if not named and len(evidence.sample.users) > 1:
         for name, values in evidence.spare.items():
             blank = values.str.strip_chars().fill_null("") == ""
             if _IDLE_ROWS <= blank.sum() < _NEARLY_ALL * len(blank) and evidence.varies_within_users(blank):

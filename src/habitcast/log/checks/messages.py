@@ -47,7 +47,8 @@ def _ask_for_the_column(evidence: Evidence) -> None:
         names = values.drop_nulls().unique(maintain_order=True).head(_MOST_NAMES).to_list()
         opens = evidence.column("app") and any(map(is_opening, names))
         found = evidence.untrusted([name for name in names if is_passive(name) or (opens and _CLOSING.search(name))])
-        if found and len(names) > 1:
+        # A status such as `uninstalled` describes the user, and not the row.
+        if found and len(names) > 1 and evidence.varies_within_users(values):
             raise InputError(
                 f"The column {column!r} of {evidence.plan.name} has {listing(found, 3)}, which may be no use of the "
                 f"product. Give --event {column!r} if it names the events, or --event '' if every row is activity."

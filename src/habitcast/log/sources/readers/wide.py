@@ -28,7 +28,8 @@ def with_date(table: Table) -> Table:
     ):
         return table
     year, month, day = (pl.col(name).cast(pl.String).str.strip_chars().str.strip_suffix(".0") for name in parts)
-    if not table.head(parts, 20).select(day.str.contains(r"^\d\d?$").any()).item():
+    fits = year.str.contains(r"^(\d\d){1,2}$") & day.cast(pl.Int8, strict=False).is_between(1, 31)
+    if not table.head(parts, 20).select(fits.any()).item():
         return table
     named = month.str.contains(r"\pL")
     date = pl.when(named).then(day + " " + month + " " + year).otherwise(year + "-" + month + "-" + day)
