@@ -164,8 +164,8 @@ class Runs:
     def batches(self, among: Ints | None = None) -> list[Ints]:
         """All the runs, or those numbered in `among`, in groups that each make a block."""
         among = np.arange(len(self.first)) if among is None else among
-        if not len(among):
-            return []
+        if len(among) < 2:
+            return [among] if len(among) else []
         count = self.count[self.first[among]]
         return [among[runs] for runs in _batches(self.length[among], count - window_start(count), self.width[among])]
 

@@ -60,9 +60,9 @@ class Learner:
     """The graphs that learn from launches, and rank with what has been learned. It keeps no state of its own."""
 
     def __init__(self, files: dict[str, bytes], few_shapes: bool = False) -> None:
-        self._describe, self._score, self._learn = (
-            open_graph(files[name], few_shapes) for name in (DESCRIBE, SCORE, LEARN)
-        )
+        self._describe = open_graph(files[DESCRIBE], few_shapes)
+        # These two see no history, so their shapes recur in bulk too.
+        self._score, self._learn = (open_graph(files[name], few_shapes=True) for name in (SCORE, LEARN))
         tables = json.loads(files[TABLES])
         self._size = sum(math.prod(layer["shape"]) for layer in tables["layers"].values())
         #: The weights move once in so many lessons.
