@@ -1,4 +1,4 @@
-"""Run the ordinary commands on simulated logs of real sizes, and print wall time, CPU time and peak memory.
+"""Run the ordinary commands on simulated logs of real sizes, and on logs of a tenth of those sizes.
 
 Usage: python benchmarks/scale.py WORKDIR [CASE...]
 
@@ -14,15 +14,15 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import cost
+from timing import Cost, cost
 
 import habitcast
 
 
-def phones(folder: Path, users: int, days: int) -> None:
+def phones(folder: Path, users: int) -> None:
     """The size of CTR-RAD's data at 50,000 users and 14 days."""
-    settings = {"apps": 76_000, "launches_per_day": 12.2, "popularity": 0.7, "lifecycle": int(days == 14)}
-    habitcast.simulate(users=users, days=days, settings=settings, out=folder / "log.parquet")
+    settings = {"apps": 76_000, "launches_per_day": 12.2, "popularity": 0.7, "lifecycle": 1}
+    habitcast.simulate(users=users, days=14, settings=settings, out=folder / "log.parquet")
 
 
 def video(folder: Path, users: int) -> None:
@@ -41,6 +41,21 @@ def video(folder: Path, users: int) -> None:
                 item_id=random.integers(10**7, 2 * 10**7, rows.height), playtime=random.exponential(900, rows.height)
             )
             rows.write_csv(file, include_header=not turn, float_precision=3)
+
+
+def players(folder: Path, users: int) -> None:
+    """Timestamps in no order, with a country: about 21 events a user over 60 days."""
+    random = np.random.default_rng(0)
+    rate = random.beta(0.4, 3, (users, 1)).astype(np.float32)
+    user, day = np.nonzero(random.random((users, 60), np.float32) <= rate + 0.02)
+    some = random.integers(0, len(user), 21 * users)
+    seconds = 1_735_689_600 + 86_400 * day[some] + random.integers(0, 86_400, len(some))
+    pl.select(
+        user="u" + pl.Series(user[some]).cast(pl.String),
+        time=pl.Series(seconds * 10**6).cast(pl.Datetime("us")),
+        event=pl.Series(["open", "play", "win", "buy"]).gather(random.integers(0, 4, len(some))),
+        country=pl.Series(["BR", "DE", "IN", "JP", "US"]).gather(user[some] % 5),
+    ).write_csv(folder / "log.csv", datetime_format="%Y-%m-%d %H:%M:%S")
 
 
 def analytics(folder: Path, users: int) -> None:
@@ -75,31 +90,32 @@ def analytics(folder: Path, users: int) -> None:
 
 
 LOGS: dict[str, Callable[[Path], None]] = {
-    "phones-tenth": partial(phones, users=5000, days=14),
-    "phones": partial(phones, users=50_000, days=14),
-    "phones-long": partial(phones, users=50, days=1020),
+    "phones-tenth": partial(phones, users=5000),
+    "phones": partial(phones, users=50_000),
+    "players-tenth": partial(players, users=60_000),
+    "players": partial(players, users=600_000),
     "video-tenth": partial(video, users=60_000),
     "video": partial(video, users=600_000),
     "ga4-tenth": partial(analytics, users=500_000),
     "ga4": partial(analytics, users=5_000_000),
 }
-#: Each case's log and command. `apps predict` uses the model that the case before it trained.
+#: Each case's log and command. A command may read what one above it wrote.
 CASES = {
-    "apps-tenth-train": ("phones-tenth", "apps train --out habit-tenth"),
-    "apps-tenth-predict": ("phones-tenth", "apps predict --model habit-tenth --out ranks.parquet"),
-    "apps-full-train": ("phones", "apps train --out habit"),
-    "apps-full-predict": ("phones", "apps predict --model habit --out ranks.parquet"),
-    "spark": ("phones", "spark_scoring.py"),
-    "histories-short": ("phones-tenth", "apps evaluate --method built-in"),
-    "histories-long": ("phones-long", "apps evaluate --method built-in"),
-    "retention-tenth": ("video-tenth", "retention predict --out forecasts.parquet"),
-    "retention-full": ("video", "retention predict --out forecasts.parquet"),
-    "ga4-tenth": ("ga4-tenth", "retention predict --out forecasts.parquet"),
-    "ga4-full": ("ga4", "retention predict --out forecasts.parquet"),
-    "ctr-rad": ("phones", "apps train --method ctr-rad --set epochs=1 --out ctr-rad"),
+    "apps-train": ("phones", "apps train --out habit"),
+    "apps-predict": ("phones", "apps predict --model habit --out ranks.parquet"),
+    "apps-personal": ("phones", "apps predict --out ranks.parquet"),
+    "apps-evaluate": ("phones", "apps evaluate --method built-in"),
+    "convert": ("phones", "convert --out plain.parquet"),
+    "retention-train": ("players", "retention train --as-of 2025-02-20 --out days"),
+    "retention-predict": ("players", "retention predict --as-of 2025-02-20 --model days --out days.parquet"),
+    "retention-check": ("players", "retention check days.parquet"),
+    "retention-campaign": ("players", "retention campaign --model days --ledger ledger.csv --top 5000 --out send.csv"),
+    "retention-outlook": ("players", "retention outlook --out outlook.csv"),
+    "retention-evaluate": ("players", "retention evaluate"),
+    "report": ("players", "report --out report.html"),
+    "contest": ("video", "retention predict --out forecasts.parquet"),
+    "ga4": ("ga4", "retention predict --out forecasts.parquet"),
 }
-#: It takes as long as the others together, so it runs only when named.
-SLOW = "ctr-rad"
 
 
 def write_log(name: str, folder: Path) -> None:
@@ -109,31 +125,27 @@ def write_log(name: str, folder: Path) -> None:
     draft.rename(folder)
 
 
-def measure(case: str, work: Path) -> str:
-    log, command = CASES[case]
+def measure(log: str, command: str, work: Path) -> Cost:
     if not (work / log).exists():
         # In a process of its own, because a child's peak memory starts from its parent's.
         writer = multiprocessing.get_context("spawn").Process(target=write_log, args=(log, work / log))
         writer.start()
         writer.join()
-    script = command.endswith(".py")
-    program = [str(Path(__file__).resolve().with_name(command))] if script else ["-m", "habitcast", *command.split()]
-    wall, cpu, peak, _ = cost([*program, log], work)
-    graph = work / command.split()[-1] / "model.onnx"
-    size = f" model.onnx: {graph.stat().st_size / 1e6:.1f} MB" if graph.exists() else ""
-    if case == "spark":
-        return f"| {case} | {wall:.0f} s | | |"  # Spark's own processes are not this one's children.
-    return f"| {case} | {wall:.0f} s | {cpu:.0f} s | {peak:.2f} GiB |{size}"
+    (results := work / f"{log}-results").mkdir(exist_ok=True)
+    (results / "ledger.csv").unlink(missing_ok=True)
+    return cost(["-m", "habitcast", *command.split(), str(work / log)], results)
 
 
 def main(work: Path, wanted: tuple[str, ...]) -> None:
-    print("| Case | Wall | CPU | Memory |\n|---|---|---|---|")
-    for case in CASES:
-        if case.startswith(wanted) if wanted else case != SLOW:
-            print(measure(case, work), flush=True)
+    print("| Case | Seconds | CPU seconds | Peak GiB | Seconds for a tenth | Growth |\n|---|---|---|---|---|---|")
+    for case, (log, command) in CASES.items():
+        if case.startswith(wanted or ""):
+            tenth, full = (measure(name, command, work) for name in (f"{log}-tenth", log))
+            cells = f"{full.wall:.0f} | {full.cpu:.0f} | {full.memory:.2f} | {tenth.wall:.1f} | {full.wall / tenth.wall:.1f}"
+            print(f"| {case} | {cells} |", flush=True)
 
 
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), tuple(sys.argv[2:]))
+    main(Path(sys.argv[1]).resolve(), tuple(sys.argv[2:]))
