@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The PyTorch release that the tests are run against.
 TORCH := torch==2.13.0
+BENCH := .venv-bench/bin/python -m benchmarks
+RETENTION_LOGS := gran-turismo eve music short-video shop cds groceries course travel-qa mobile-game workplace
+logs = $(if $(DATA),$(patsubst %,$(DATA)/%.csv.gz,$(1)))
 
 .PHONY: demo test quick lint programs docs jar bench
 
@@ -28,10 +31,13 @@ jar:
 
 # DATA is a folder of the real logs (docs/results.md). Without it, simulated logs stand in.
 bench: .venv-bench/ready
-	.venv-bench/bin/python benchmarks/apps_ratios.py $(DATA)
-	.venv-bench/bin/python benchmarks/retention_ratios.py $(if $(DATA),$(DATA)/gran-turismo.csv.gz $(DATA)/music.csv.gz)
-	.venv-bench/bin/python benchmarks/reading.py
-	.venv-bench/bin/python benchmarks/commands.py
+	$(BENCH).speed.apps $(DATA)
+	$(BENCH).speed.phone $(DATA)
+	$(BENCH).speed.retention $(call logs,gran-turismo music)
+	$(BENCH).speed.scan
+	$(BENCH).speed.spark
+	$(BENCH).speed.commands
+	$(BENCH).accuracy.outlook $(call logs,$(RETENTION_LOGS))
 
 programs:
 	scripts/install_programs.sh
@@ -49,5 +55,5 @@ $(BIN)/pip:
 
 .venv-bench/ready: pyproject.toml benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-bench
-	.venv-bench/bin/pip install --quiet $(TORCH) --editable ".[wsdm]" --requirement benchmarks/requirements.txt
+	.venv-bench/bin/pip install --quiet $(TORCH) --editable ".[wsdm,spark]" --requirement benchmarks/requirements.txt
 	touch $@

@@ -10,7 +10,7 @@ import java.util.Arrays;
 import java.util.List;
 
 /**
- * Measures the library on the events of standard input (time, event and app, between tabs), for benchmarks/phone.py.
+ * Measures the library on the events of standard input (time, event and app, between tabs), for benchmarks/speed/phone.py.
  * The arguments are how many launches fill the history before any is timed, and how many times all are replayed.
  */
 public final class Bench {

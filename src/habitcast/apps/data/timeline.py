@@ -95,7 +95,7 @@ class Timeline:
         def build() -> Ints:
             rows = np.flatnonzero(self.column(kind))
             entries = self.first_slot[self.column("user")[rows]] + self.column("slot")[rows]
-            return np.append(NONE, np.sort(entries * apart + rows))
+            return np.asarray(np.append(NONE, np.sort(entries * apart + rows)))
 
         keys, start = self.memo((kind, "latest"), build), (self.first_slot[user, None] + np.arange(slots)) * apart
         row = keys[np.searchsorted(keys, start[..., None] + end[:, None]) - 1] - start[..., None]

@@ -1,4 +1,4 @@
-"""False alarms and power of `changes` and `early_signs` on real logs: python benchmarks/insights.py LOG...
+"""False alarms and power of `changes` and `early_signs` on real logs: python -m benchmarks.accuracy.insights LOG...
 
 A file NAME-profile.csv.gz beside NAME.csv.gz is used too.
 """
@@ -10,9 +10,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import show
 
 import habitcast
+from benchmarks.timing import show
 from habitcast.log.partitions.logs import PartitionedLog
 from habitcast.retention.data.preparing import prepare
 from habitcast.retention.insights.changes import Changes

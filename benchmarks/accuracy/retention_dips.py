@@ -1,4 +1,4 @@
-"""How far a dip moves the forecast total: python benchmarks/retention_dips.py LOG [AS_OF]
+"""How far a dip moves the forecast total: python -m benchmarks.accuracy.retention_dips LOG [AS_OF]
 
 Each dip ends the day before the as-of day, and keeps a random share of the user-days in it.
 """

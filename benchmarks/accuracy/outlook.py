@@ -1,4 +1,4 @@
-"""The outlook's accuracy beside its peers: python benchmarks/outlook.py [LOG]...
+"""The outlook's accuracy beside its peers: python -m benchmarks.accuracy.outlook [LOG]...
 
 Without a LOG, a simulated one is used. Each log is cut at up to eight days in its second half, and every method
 forecasts the daily users of the next 28. The error is the absolute one, as a percent of the true users.
@@ -11,9 +11,9 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 from statsforecast.models import AutoETS
-from timing import show
 
 import habitcast
+from benchmarks.timing import show
 from habitcast.retention.data.preparing import prepare
 
 AHEAD = 28

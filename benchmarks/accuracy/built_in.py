@@ -1,11 +1,11 @@
-"""The shipped weights, frozen and learning, on degraded copies of a log: python benchmarks/built_in.py LOG"""
+"""The shipped weights, frozen and learning, on degraded copies of a log: python -m benchmarks.accuracy.built_in LOG"""
 
 import sys
 
 import polars as pl
-from timing import show
 
 import habitcast
+from benchmarks.timing import show
 from habitcast.apps.methods import METHODS
 
 SHIPPED = ("personal", "built-in")

@@ -1,6 +1,6 @@
 """Run the ordinary commands on simulated logs of real sizes, and on logs of a tenth of those sizes.
 
-Usage: python benchmarks/scale.py WORKDIR [CASE...]
+Usage: python -m benchmarks.speed.scale WORKDIR [CASE...]
 
 A case is run if its name starts with one of those given. Logs are written into WORKDIR once, and take about 6 GB.
 """
@@ -14,9 +14,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from timing import Cost, cost
 
 import habitcast
+from benchmarks.timing import Cost, cost
 
 
 def phones(folder: Path, users: int) -> None:
@@ -141,8 +141,8 @@ def main(work: Path, wanted: tuple[str, ...]) -> None:
     for case, (log, command) in CASES.items():
         if case.startswith(wanted or ""):
             tenth, full = (measure(name, command, work) for name in (f"{log}-tenth", log))
-            cells = f"{full.wall:.0f} | {full.cpu:.0f} | {full.memory:.2f} | {tenth.wall:.1f} | {full.wall / tenth.wall:.1f}"
-            print(f"| {case} | {cells} |", flush=True)
+            whole = f"{full.wall:.0f} | {full.cpu:.0f} | {full.memory:.2f}"
+            print(f"| {case} | {whole} | {tenth.wall:.1f} | {full.wall / tenth.wall:.1f} |", flush=True)
 
 
 if __name__ == "__main__":

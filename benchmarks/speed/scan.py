@@ -1,6 +1,6 @@
 """Time `retention predict --model` on a shuffled CSV beside DuckDB grouping that file by user, day and event.
 
-Usage: python benchmarks/scan.py [USERS]
+Usage: python -m benchmarks.speed.scan [USERS]
 
 The log is simulated: 60 days of 25,000 users are about 12.7 million rows. Both are whole processes, start-up included.
 """
@@ -11,11 +11,12 @@ import sys
 import tempfile
 from pathlib import Path
 
-from timing import cost, show
+from benchmarks.timing import cost, show
 
 ROUNDS = 3
 DUCKDB = """
 import duckdb
+duckdb.sql("SET enable_progress_bar = false")
 duckdb.sql("SELECT user, time::DATE AS day, event, count(*) FROM read_csv('log.csv') GROUP BY ALL").to_arrow_table()
 """
 PREDICT = ["-m", "habitcast", "retention", "predict", "log.csv", "--model", "model", "--out", "forecasts.csv"]

@@ -1,4 +1,4 @@
-"""Every command and its Python call, on a small and a large simulated log: python benchmarks/commands.py
+"""Every command and its Python call, on a small and a large simulated log: python -m benchmarks.speed.commands
 
 A command is timed from start to exit. A call is timed in a process that has imported its function already.
 """
@@ -6,7 +6,7 @@ A command is timed from start to exit. A call is timed in a process that has imp
 import tempfile
 from pathlib import Path
 
-from timing import cost
+from benchmarks.timing import cost
 
 SIZES = {"small": (30, 28), "large": (1000, 42)}
 #: Each command, and the function and arguments of the same work in Python. Later ones read what earlier ones wrote.

@@ -1,4 +1,4 @@
-"""Next app beside its peers: python benchmarks/apps_ratios.py [DATA] [--only ranking|learning|training|accuracy]
+"""Next app beside its peers: python -m benchmarks.speed.apps [DATA] [--only ranking|learning|training|accuracy]
 
 DATA is a folder with ubiqlog.csv.gz and phones.csv.gz. Without it, a simulated log stands in for both.
 The accuracy of the peers takes long to measure, and so is measured only when asked for.
@@ -14,11 +14,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from apps_peers import Dien, DienLesson, PeerDien, PeerSasRec, SasRec
-from timing import race, show
 from torch import Tensor, nn
 
 import habitcast
+from benchmarks.speed.peers import Dien, DienLesson, PeerDien, PeerSasRec, SasRec
+from benchmarks.timing import race, show
 from habitcast import apps
 from habitcast.apps.data.inputs import APP, MAX_APPS, STEP, TIME, WINDOW
 from habitcast.apps.data.queries import Queries

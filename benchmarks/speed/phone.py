@@ -1,4 +1,4 @@
-"""The phone library: python benchmarks/phone.py [DATA] [--only speed|agreement] [--launches N]
+"""The phone library: python -m benchmarks.speed.phone [DATA] [--only speed|agreement] [--launches N]
 
 DATA is a folder of the real logs. Without it, agreement with Python is measured on a simulated log.
 """
@@ -10,13 +10,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import polars as pl
-from timing import race, show
 
 import habitcast
+from benchmarks.timing import race, show
 from habitcast.apps import Ranker
 from habitcast.apps.data.inputs import MAX_APPS, WINDOW
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 JAR = ROOT / "build" / "habitcast.jar"
 LOGS = ("phones", "notified", "desktops", "ide", "places", "ubiqlog")
 APPS = 60
@@ -53,10 +53,11 @@ def measure(flags: list[str], timed: int, rounds: int, apps: int = APPS) -> dict
 
 def speed() -> None:
     import torch
-    from apps_ratios import ranking
+
+    from benchmarks.speed.apps import ranking
 
     torch.set_num_threads(1)
-    dien = next(row["ms"] for row in ranking(1) if row["what"] == "DIEN")
+    dien = min(row["ms"] for row in ranking(1) if row["what"] in ("DIEN", "DIEN, ONNX"))
     runs = {
         f"{APPS} apps": measure([], 2048, 15),
         f"{APPS} apps, JIT off": measure(["-Xint"], 128, 1),
@@ -67,7 +68,10 @@ def speed() -> None:
         | {"rank ms": run["rank"], "times DIEN's speed": dien / run["rank"]}
         for what, run in runs.items()
     ]
-    show(f"Java with a full history. The jar is {JAR.stat().st_size / 1000:.0f} KB, and DIEN takes {dien:.2f} ms", rows)
+    show(
+        f"Java, full history. The jar is {JAR.stat().st_size / 1000:.0f} KB, and DIEN takes {dien:.2f} ms",
+        rows,
+    )
 
 
 def python_speed() -> None:

@@ -1,4 +1,6 @@
-"""How often the lift's 95% intervals hold the truth, in simulated campaigns: python benchmarks/lift_coverage.py [RUNS]
+"""How often the lift's 95% intervals hold the truth, in simulated campaigns.
+
+Usage: python -m benchmarks.accuracy.lift_coverage [RUNS]
 
 A campaign lasts eight weeks. Each week it chooses the users with the most days at risk who were not chosen the week
 before, by a forecast that knows only their past activity. So users recur, and contact changes who is chosen later.
@@ -9,8 +11,8 @@ import sys
 
 import numpy as np
 import polars as pl
-from timing import show
 
+from benchmarks.timing import show
 from habitcast.retention import Lift
 
 WEEKS, HOLDOUT = 8, 0.1

@@ -1,4 +1,4 @@
-"""Retention beside its peers, on one fold: python benchmarks/retention_ratios.py [LOG]...
+"""Retention beside its peers, on one fold: python -m benchmarks.speed.retention [LOG]...
 
 Without a LOG, a simulated one is used. Every time covers features and fitting.
 """
@@ -15,9 +15,9 @@ import mlforecast
 import numpy as np
 import pandas as pd
 from mlforecast.lag_transforms import ExpandingMean, ExponentiallyWeightedMean, RollingMean
-from timing import show
 
 import habitcast
+from benchmarks.timing import show
 from habitcast.core.threads import thread_count
 from habitcast.retention import Forecast, Forecaster, Method, Task, evaluate
 from habitcast.retention.data.activity import Rows

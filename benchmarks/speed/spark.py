@@ -1,6 +1,8 @@
 """Rank apps for every user of a Parquet log through Spark on this machine's cores, beside the local command.
 
-Usage: python benchmarks/spark_scoring.py LOG
+Usage: python -m benchmarks.speed.spark [LOG]
+
+Without a LOG, 50,000 users are simulated.
 """
 
 import os
@@ -9,7 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from timing import cost, show
+from benchmarks.speed.scale import write_log
+from benchmarks.timing import cost, show
 
 
 def main(log: Path, scratch: Path) -> None:
@@ -36,7 +39,8 @@ def main(log: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(sys.argv[1]).resolve(), Path(folder))
+        source = Path(sys.argv[1]).resolve() if sys.argv[1:] else Path(folder, "phones")
+        if not sys.argv[1:]:
+            write_log("phones", source)
+        main(source, Path(folder))
