@@ -1,3 +1,3 @@
-from habitcast.cli.main import main
+from habitcast.cli.main import run
 
-main()
+run()

@@ -1,5 +1,6 @@
 """The `habitcast` command."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -12,6 +13,7 @@ from habitcast.cli.report import demo, report
 from habitcast.cli.retention import retention
 from habitcast.cli.study import study
 from habitcast.core.errors import InputError, on_command_line
+from habitcast.core.imports import do_without
 from habitcast.core.threads import pool_memory
 
 
@@ -23,7 +25,6 @@ class _Shell(click.Group):
                 stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         # On Windows, Click would expand a quoted glob, and the * of --activity "*", into file names.
         keywords["windows_expand_args"] = False
-        pool_memory()
         return super().main(*arguments, **keywords)
 
     def invoke(self, ctx: click.Context) -> Any:
@@ -39,6 +40,17 @@ class _Shell(click.Group):
 @click.version_option(package_name="habitcast")
 def main() -> None:
     """Forecast each user's next app, and their active days in the coming week, from a raw usage log."""
+
+
+def run() -> None:
+    """The command as a process of its own, which may be set up in ways that a host program would not want."""
+    pool_memory()
+    # LightGBM imports these if it can, only to offer them its own classes. That takes most of a second.
+    do_without("sklearn", "pandas", "dask")
+    try:
+        main()
+    finally:
+        gc.freeze()  # The interpreter would otherwise search every object for cycles on its way out.
 
 
 main.add_command(demo)

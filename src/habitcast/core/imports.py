@@ -16,6 +16,7 @@ EXTRAS = {
     "sql": ("adbc_driver_postgresql", "pyarrow"),
     "spark": ("pyspark",),
 }
+_unwanted: list[str] = []
 
 
 def export(package: str, homes: Mapping[str, str]) -> None:
@@ -33,8 +34,13 @@ def export(package: str, homes: Mapping[str, str]) -> None:
     namespace.update(__getattr__=find, __dir__=lambda: namespace["__all__"])
 
 
-def imported(module: str) -> ModuleType:
-    """Import a method's module. LightGBM's and XGBoost's wheels leave it to the system to provide OpenMP."""
+def imported(module: str, light: bool) -> ModuleType:
+    """Import a method's module. LightGBM's and XGBoost's wheels leave it to the system to provide OpenMP.
+
+    A `light` method needs no extra, and so none of the libraries given to `do_without`.
+    """
+    hidden = [name for name in _unwanted if name not in sys.modules and light]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
     try:
         return import_module(module)
     except (OSError, ValueError) as error:  # XGBoost's own error is a ValueError.
@@ -42,6 +48,14 @@ def imported(module: str) -> ModuleType:
             raise
         remedy = "brew install libomp" if sys.platform == "darwin" else "apt-get install libgomp1"
         raise InputError(f"This method needs the OpenMP library, which is not installed. Run: {remedy}") from None
+    finally:
+        for name in hidden:
+            del sys.modules[name]
+
+
+def do_without(*libraries: str) -> None:
+    """Hide these from the imports of `light` methods, which is safe only in a process that is habitcast's own."""
+    _unwanted.extend(libraries)
 
 
 def installed(extra: str) -> bool:

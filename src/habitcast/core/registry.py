@@ -71,5 +71,5 @@ class Registry(Generic[M]):
         if entry.extra:
             require(entry.extra, f"The method `{name}`")
         module, attribute = entry.home.split(":")
-        method: M = getattr(imported(f"{self.package}.{module}"), attribute)()
+        method: M = getattr(imported(f"{self.package}.{module}", light=not entry.extra), attribute)()
         return method

@@ -124,7 +124,8 @@ class RowReader:
         survey.counts.update(count_signs(rows, ids.columns))
         survey.examples |= {"clock": fault} if fault else {}
         survey.schema, survey.dates = dict(rows.schema), clock.two_way_dates(rows)
-        some = rows.with_row_index("row").select("row", IDS).gather_every(self._spacing).cast({IDS: pl.String})
+        places = pl.int_range(0, rows.height, self._spacing, dtype=pl.UInt32, eager=True).alias("row")
+        some = pl.DataFrame([places, *(each.gather(places).cast(pl.String) for each in ids)])
         # Through lists, because a selection of text would hold on to the memory of all of it.
         survey.some_ids = pl.DataFrame(some.to_dict(as_series=False), some.schema)
 

@@ -222,8 +222,11 @@ def _reduced(log: EventLog, events: pl.DataFrame) -> Activity:
         subtype=(subtype + 1) * pl.col("active").cast(pl.Int8),
     )
     user, day, active, removed, amount, kind = (column.to_numpy() for column in columns)
-    # A clock set back across midnight must not reopen the day before.
-    starts = np.flatnonzero(np.diff(np.maximum.accumulate(_keys(user, day)), prepend=NEVER))
+    keys = _keys(user, day)
+    if (keys[1:] < keys[:-1]).any():
+        # A clock set back across midnight must not reopen the day before.
+        keys = np.maximum.accumulate(keys)
+    starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
     position, counted = np.arange(len(user)), ~np.isnan(amount)
     first_launch = np.minimum.reduceat(np.where(active, position, len(user)), starts)
     # An odd number marks a removal, and the largest in a run is its last launch or removal.
