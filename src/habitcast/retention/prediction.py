@@ -6,6 +6,7 @@ from typing import Unpack
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from habitcast.core.display.progress import track
 from habitcast.core.errors import InputError
@@ -153,7 +154,11 @@ def forecasts(model: Model, tasks: PartitionedTask) -> Partitions[pl.DataFrame]:
             return None, None
         return _joined(forecast_table(model, partition.task), partition.kept), None
 
-    return tasks.partitions.keep(forecast, "Forecasting")[0]
+    if not getattr(model.forecaster, "thread_safe", False):
+        return tasks.partitions.keep(forecast, "Forecasting")[0]
+    # The limit is the process's, so two threads that each set and lifted it could leave it on.
+    with threadpool_limits(1, "blas"):
+        return tasks.partitions.threaded().keep(forecast, "Forecasting")[0]
 
 
 def win_back(model: Model, tasks: PartitionedTask, selection: Selection) -> pl.DataFrame:

@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from habitcast.log.calendar.exposure import Floats, Quiet, Turnout
+from habitcast.log.calendar.runs import first_in_runs, run_starts
 from habitcast.log.events import EventLog
 
 #: A retention forecast is about so many days by default, and learning one takes `LEAD_DAYS` more.
@@ -25,6 +26,7 @@ _LOADING_DAYS = 2
 _SLACK, _LAST_MINUTES = 30, 10
 #: A day is as good as complete once no more than this share of its users, and this many, are still to come.
 _STRAGGLING, _STRAGGLERS = 0.05, 5
+_HOUR = 3_600_000_000
 _HOURS = [f"hour {hour}" for hour in range(24)]
 
 STRAY = "stray rows far from the rest of the log"
@@ -85,12 +87,17 @@ def quiet_notices(log: EventLog, quiet: Quiet, last_day: int, named: Collection[
 
 def count_days(log: EventLog) -> pl.DataFrame:
     """For each day with rows: active `users`, `rows`, the `last` wall-clock time, and each hour's arriving users."""
-    rows = log.events.select("user", "active", pl.col("time").dt.replace_time_zone(None)).with_columns(log.day)
-    counts = rows.group_by("day").agg(rows=pl.len().cast(pl.Int64), last=pl.col("time").max()).sort("day")
-    # Rows are sorted by user and time, so a user's first on a day differs from the one before it.
-    key = pl.col("user").to_physical().cast(pl.Int64) * 2**32 + pl.col("day")
-    firsts = rows.filter("active").filter((key.cum_max().diff() != 0).fill_null(True))
-    cells = counts["day"].search_sorted(firsts["day"]).to_numpy() * 24 + firsts["time"].dt.hour().to_numpy()
+    wall = log.events["time"].dt.replace_time_zone(None).to_physical().to_numpy()
+    user, day = log.events["user"].to_physical().to_numpy(), wall // (24 * _HOUR)
+    starts = run_starts(user, day)
+    runs = {"day": day[starts], "rows": np.diff(starts, append=len(day)), "last": np.maximum.reduceat(wall, starts)}
+    counts = pl.DataFrame(runs).group_by("day").agg(pl.sum("rows"), pl.max("last")).sort("day")
+    counts = counts.cast({"day": pl.Int32, "last": pl.Datetime("us")})
+    firsts = first_in_runs(log.events["active"], starts)
+    firsts = firsts[firsts < len(day)]
+    # A clock set back across midnight must not make a user arrive twice.
+    firsts = firsts[run_starts(np.maximum.accumulate((user[firsts].astype(np.int64) << 32) + day[firsts]))]
+    cells = np.searchsorted(counts["day"].to_numpy(), day[firsts]) * 24 + wall[firsts] // _HOUR % 24
     arrivals = np.bincount(cells, minlength=24 * counts.height).reshape(-1, 24)
     return counts.with_columns(users=arrivals.sum(axis=1)).hstack(pl.DataFrame(arrivals, _HOURS, orient="row"))
 

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from habitcast.core import kinds
+from habitcast.log.calendar.runs import first_in_runs, run_starts
 from habitcast.log.events import EventLog
 
 Array = NDArray[Any]
@@ -207,46 +208,51 @@ def _spans(keys: Array, rows: Rows, first: int, last: int) -> tuple[Array, Array
 
 
 def _reduced(log: EventLog, events: pl.DataFrame) -> Activity:
-    """Events are sorted, so each user-day is one run of rows and needs no grouping."""
+    """The user-days of some of a log's events."""
     # All of an analytics export is about one product. A phone's log also has the removals of other apps.
     names = log.names("event")
     removal = pl.col("event").is_in(list({kinds.UNINSTALL} & set(names))) & ~pl.col("active")
     removal &= pl.col("app").is_null() | (len(log.apps) == 1)
-    subtype = pl.col("subtype").fill_null(0) if "subtype" in events.columns else pl.lit(0, pl.Int8)
-    columns = events.select(
-        pl.col("user").to_physical().cast(pl.UInt32),
-        log.day,
-        "active",
-        removal.alias("removal"),
-        pl.col("amount").fill_null(np.nan),
-        subtype=(subtype + 1) * pl.col("active").cast(pl.Int8),
-    )
-    user, day, active, removed, amount, kind = (column.to_numpy() for column in columns)
-    keys = _keys(user, day)
-    if (keys[1:] < keys[:-1]).any():
-        # A clock set back across midnight must not reopen the day before.
-        keys = np.maximum.accumulate(keys)
-    starts = np.flatnonzero(np.append(len(keys) > 0, keys[1:] != keys[:-1]))
-    position, counted = np.arange(len(user)), ~np.isnan(amount)
-    first_launch = np.minimum.reduceat(np.where(active, position, len(user)), starts)
-    # An odd number marks a removal, and the largest in a run is its last launch or removal.
-    last_word = np.maximum.reduceat((2 * position + removed) * (active | removed), starts)
+    user, day = events["user"].to_physical().to_numpy(), events.select(log.day).to_series().to_numpy()
+    starts = run_starts(user, day)
+    # A clock set back across midnight must not reopen the day before.
+    starts = starts[run_starts(np.maximum.accumulate(_keys(user[starts], day[starts])))]
+
+    def before(marked: pl.Series) -> tuple[Array, Array, Array]:
+        """The marked rows, and how many of them lie before each run's start and end."""
+        rows = marked.arg_true().to_numpy().astype(np.int64)
+        passed = np.searchsorted(rows, np.append(starts, len(user)))
+        return rows, passed[:-1], passed[1:]
+
+    launch_rows, first, stop = before(events["active"])
+    last_launch = np.where(stop > first, np.append(launch_rows, -1)[stop - 1], -1)
+    removal_rows, _, removals = before(events.select(removal).to_series())
+    last_removal = np.append(removal_rows, -1)[removals - 1]
+    _, *amounts = before(events["amount"].is_not_null())
     table = pl.DataFrame(
         {
-            "user": user[starts],
+            "user": user[starts].astype(np.uint32),
             "day": day[starts],
-            "launches": np.add.reduceat(active, starts, dtype=np.uint32),
-            "amount": np.add.reduceat(np.where(counted, amount, 0), starts).astype(np.float32),
-            "amount_rows": np.add.reduceat(counted, starts, dtype=np.uint32),
-            "first_subtype": np.append(kind, np.int8(0))[first_launch],
-            "top_subtype": np.maximum.reduceat(kind, starts),
-            "removed": last_word % 2 == 1,
+            "launches": (stop - first).astype(np.uint32),
+            "amount": np.add.reduceat(events["amount"].fill_null(0).to_numpy(), starts).astype(np.float32),
+            "amount_rows": (amounts[1] - amounts[0]).astype(np.uint32),
+            "first_subtype": (stop > first).astype(np.int8),
+            "top_subtype": (stop > first).astype(np.int8),
+            "removed": (last_removal >= starts) & (last_removal > last_launch),
         }
     )
+    if "subtype" in events.columns:
+        kind = ((events["subtype"].fill_null(0) + 1) * events["active"].cast(pl.Int8)).to_numpy()
+        table = table.with_columns(
+            first_subtype=np.append(kind, np.int8(0))[first_in_runs(events["active"], starts)],
+            top_subtype=np.maximum.reduceat(kind, starts),
+        )
     if len(set(names) - set(kinds.CONTEXT)) < 2:
         return Activity(table)
-    run = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(user)))
-    cells, counts = np.unique((run * len(names) + events["event"].to_physical().to_numpy())[active], return_counts=True)
+    run = np.repeat(np.arange(len(starts)), stop - first)
+    cells, counts = np.unique(
+        run * len(names) + events["event"].to_physical().to_numpy()[launch_rows], return_counts=True
+    )
     named = table.select("user", "day")[cells // len(names)].with_columns(
         names.cast(events.schema["event"]).gather(cells % len(names)), count=pl.Series(counts).cast(pl.UInt32)
     )

@@ -132,6 +132,8 @@ class _Fitted(Forecaster):
     trust: float
     recipe: Recipe
 
+    thread_safe = True
+
     def forecast(self, task: Task) -> Forecast:
         horizon = task.facts.horizon
         # The matrices are small, so further threads would only wait, and on a busy machine hold the work up.
