@@ -57,7 +57,7 @@ def speed() -> None:
     from benchmarks.speed.apps import ranking
 
     torch.set_num_threads(1)
-    dien = min(row["ms"] for row in ranking(1) if row["what"] in ("DIEN", "DIEN, ONNX"))
+    dien = next(row["ms"] for row in ranking(1) if row["what"] == "DIEN")
     runs = {
         f"{APPS} apps": measure([], 2048, 15),
         f"{APPS} apps, JIT off": measure(["-Xint"], 128, 1),

@@ -114,7 +114,9 @@ def make_plan(
     types = {survey.id_types.get(columns.get("user", "")) or "" for survey in surveys}
     if len(types) == 1 and (id_type := types.pop()).startswith(("Int", "UInt")):
         facts["id_type"] = id_type
-    count = 1 if rows <= 2 * storage.partition_rows() else -(-rows // storage.partition_rows())
+    # Partitions are worked on in pairs, so an odd one out would leave a core idle.
+    pairs = -(-rows // (2 * storage.partition_rows()))
+    count = 1 if pairs <= 1 else 2 * pairs
     count = min(len(sample), max(count, min(workers, rows // _ROWS_A_WORKER)))
     bounds = sample.sort().gather([len(sample) * place // count for place in range(1, count)])
     table_of = [number for number, same in enumerate(tables) for _ in same]
