@@ -1,6 +1,7 @@
 """The docs' examples run, their command lines parse, and their links lead somewhere."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -11,7 +12,7 @@ import habitcast
 from habitcast.cli.main import main
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -66,3 +67,8 @@ def test_source_files_that_are_named_exist(page):
     files = [path for home in ("src", "tests", "scripts", "benchmarks") for path in (ROOT / home).rglob("*.py")]
     named = re.findall(r"`([\w/]+\.py)`", page.read_text())
     assert [name for name in named if not any(file.match(name) for file in files)] == []
+
+
+def test_the_reference_page_follows_the_docstrings():
+    writer = runpy.run_path(ROOT / "scripts" / "write_reference.py")
+    assert writer["PAGE"].read_text(encoding="utf-8") == writer["page"](), "Run: make docs"

@@ -2,7 +2,7 @@
 
 Usage: python -m benchmarks.speed.spark [LOG]
 
-Without a LOG, 50,000 users are simulated.
+The weights are frozen, since the cost of learning would hide Spark's own. Without a LOG, 50,000 users are simulated.
 """
 
 import os
@@ -16,7 +16,7 @@ from benchmarks.timing import cost, show
 
 
 def main(log: Path, scratch: Path) -> None:
-    local = cost(["-m", "habitcast", "apps", "predict", str(log), "--out", "local.parquet"], scratch).wall
+    local = cost(["-m", "habitcast", "apps", "predict", str(log), "--no-learn", "--out", "a.parquet"], scratch).wall
 
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "PYSPARK_PYTHON": sys.executable, "POLARS_MAX_THREADS": "1"}
     from pyspark.sql import SparkSession
@@ -25,7 +25,7 @@ def main(log: Path, scratch: Path) -> None:
 
     def rank(events: object) -> float:
         started = time.perf_counter()
-        spark.predict_apps(events).write.mode("overwrite").parquet(str(scratch / "ranks"))
+        spark.predict_apps(events, learn=False).write.mode("overwrite").parquet(str(scratch / "ranks"))
         return time.perf_counter() - started
 
     settings = {"spark.master": "local[*]", "spark.ui.enabled": "false", "spark.ui.showConsoleProgress": "false"}

@@ -6,6 +6,22 @@ from habitcast import apps, retention
 from habitcast.core.errors import InputError
 from habitcast.core.imports import export
 
+__all__ = [
+    "NOISE",
+    "EventLog",
+    "InputError",
+    "ReadOptions",
+    "Report",
+    "apps",
+    "convert",
+    "demo",
+    "inspect",
+    "read",
+    "report",
+    "retention",
+    "simulate",
+]
+
 if TYPE_CHECKING:
     from habitcast.log.events import EventLog
     from habitcast.log.inspection import inspect
@@ -32,19 +48,3 @@ else:
             "Report": "reporting.numbers",
         },
     )
-
-__all__ = [
-    "NOISE",
-    "EventLog",
-    "InputError",
-    "ReadOptions",
-    "Report",
-    "apps",
-    "convert",
-    "demo",
-    "inspect",
-    "read",
-    "report",
-    "retention",
-    "simulate",
-]

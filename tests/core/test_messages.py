@@ -40,6 +40,19 @@ def test_a_summary_is_short_and_keeps_text_as_text():
     assert "&lt;b&gt;log" in Thing()._repr_html_()
 
 
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: habitcast.apps.Habit(epochs=0), "'epochs' must lie between"),
+        (lambda: habitcast.apps.Frecency(rate="fast"), "'rate' takes a number"),
+        (lambda: habitcast.retention.Habit(rounds=2.5), "'rounds' takes a whole number"),
+    ],
+)
+def test_a_method_checks_its_settings_when_it_is_made(make, message):
+    with pytest.raises(InputError, match=message):
+        make()
+
+
 @pytest.mark.parametrize("package", [habitcast, habitcast.apps, habitcast.retention], ids=lambda each: each.__name__)
 def test_completion_lists_the_public_names(package):
     assert set(dir(package)) == set(package.__all__)

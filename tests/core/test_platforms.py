@@ -23,6 +23,19 @@ def test_on_windows_a_star_stays_a_star_and_any_id_can_be_redirected(tmp_path):
     assert "李雷" in done.stdout.decode()
 
 
+def test_a_core_install_offers_only_the_methods_that_it_can_run():
+    script = """
+import sys
+sys.modules["torch"] = None
+from habitcast.apps import *
+from habitcast.retention import *
+import habitcast
+assert Personal and "CtrRad" not in dir(habitcast.apps)
+habitcast.retention.Wsdm"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert "`Wsdm` needs the 'wsdm' extra" in done.stderr
+
+
 @pytest.mark.parametrize("verb", [("predict",), ("train", "--out", "model")], ids=lambda verb: verb[0])
 def test_without_openmp_the_remedy_is_one_line(tmp_path, verb):
     habitcast.simulate(users=20, days=21, settings={"launches_per_day": 2}, out=tmp_path / "log.csv")

@@ -19,17 +19,22 @@ EXTRAS = {
 _unwanted: list[str] = []
 
 
-def export(package: str, homes: Mapping[str, str]) -> None:
+def export(package: str, homes: Mapping[str, str], extras: Mapping[str, str] | None = None) -> None:
     """Offer each name in `package`, importing its home submodule on first use.
 
-    That is why `--help` and `Ranker` load no table library.
+    That is why `--help` and `Ranker` load no table library. `extras` gives the extra that some names need. Without
+    it they are left out of `__all__`, so that `help` and `import *` work on any install.
     """
-    namespace = vars(sys.modules[package])
+    namespace, needs = vars(sys.modules[package]), extras or {}
+    missing = {extra for extra in set(needs.values()) if not installed(extra)}
+    namespace["__all__"] = [name for name in namespace["__all__"] if needs.get(name) not in missing]
 
     def find(name: str) -> Any:
         if name not in homes:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")
-        return getattr(import_module(f"{package}.{homes[name]}"), name)
+        if name in needs:
+            require(needs[name], f"`{name}`")
+        return getattr(imported(f"{package}.{homes[name]}", light=False), name)
 
     namespace.update(__getattr__=find, __dir__=lambda: namespace["__all__"])
 

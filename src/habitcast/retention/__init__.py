@@ -4,6 +4,32 @@ from typing import TYPE_CHECKING
 
 from habitcast.core.imports import export
 
+__all__ = [
+    "Check",
+    "Evaluation",
+    "Forecast",
+    "Forecaster",
+    "FourWeeks",
+    "Habit",
+    "LastWeek",
+    "Lift",
+    "Lookup",
+    "Method",
+    "Model",
+    "Task",
+    "Wsdm",
+    "campaign",
+    "changes",
+    "check",
+    "cohorts",
+    "early_signs",
+    "evaluate",
+    "mv_test",
+    "outlook",
+    "predict",
+    "train",
+]
+
 if TYPE_CHECKING:
     from habitcast.retention.data.task import Task
     from habitcast.retention.decisions.campaigns import campaign
@@ -52,30 +78,5 @@ else:
             "predict": "prediction",
             "train": "training",
         },
+        extras={"Wsdm": "wsdm"},
     )
-
-__all__ = [
-    "Check",
-    "Evaluation",
-    "Forecast",
-    "Forecaster",
-    "FourWeeks",
-    "Habit",
-    "LastWeek",
-    "Lift",
-    "Lookup",
-    "Method",
-    "Model",
-    "Task",
-    "Wsdm",
-    "campaign",
-    "changes",
-    "check",
-    "cohorts",
-    "early_signs",
-    "evaluate",
-    "mv_test",
-    "outlook",
-    "predict",
-    "train",
-]

@@ -94,7 +94,11 @@ class Markov(Rule):
 
 @dataclass(frozen=True)
 class Frecency(Rule):
-    """Each launch moves its app's weight toward 1 by `rate`, and shrinks the other weights by as much."""
+    """Each launch moves its app's weight toward 1 by `rate`, and shrinks the other weights by as much.
+
+    >>> Frecency(rate=0.1).rate
+    0.1
+    """
 
     rate: float = setting(0.03, low=1e-6, high=0.99)
 

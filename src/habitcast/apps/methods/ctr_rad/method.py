@@ -59,7 +59,11 @@ class ClickMethod(Config):
 
 @dataclass(frozen=True)
 class CtrRad(ClickMethod):
-    """CTR-RAD as published, with DIEN."""
+    """CTR-RAD as published, with DIEN. docs/ctr-rad.md lists its settings.
+
+    >>> CtrRad(window=8, wifi=False).window
+    8
+    """
 
     #: The weight of DIEN's auxiliary loss, which CTR-RAD leaves out.
     auxiliary: float = setting(0.0, low=0, high=100)
