@@ -33,7 +33,7 @@ def page() -> str:
             parts.append(f"## {package}")
         parts.append(f"### {name.removeprefix('habitcast.')}")
         if inspect.isfunction(thing) or "Args:" in thing.__doc__:
-            parts.append(f"```py\n{_call(name, thing)}\n```")
+            parts.append(f"```text\n{_call(name, thing)}\n```")
         parts += [_markdown(thing), *(_members(thing) if inspect.isclass(thing) else ())]
     return "\n\n".join(parts) + "\n"
 
